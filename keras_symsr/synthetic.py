@@ -1,0 +1,60 @@
+"""Drawn scenes: sharp content that photographs lack, free of anyone's copyright."""
+
+import string
+from collections.abc import Callable
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+_OVERSAMPLING = 3
+Painter = Callable[[ImageDraw.ImageDraw, int, np.random.Generator], None]
+
+
+def _leaves(draw: ImageDraw.ImageDraw, side: int, rng: np.random.Generator) -> None:
+    """The dead-leaves model: occluding shapes whose sizes follow a power law, as in natural scenes."""
+    for radius in np.minimum(14 / np.sqrt(rng.random(side * side // 700) + 1e-9), side / 5):
+        x, y = rng.uniform(0, side, 2)
+        grey = int(rng.integers(256))
+        if rng.random() < 0.5:
+            draw.ellipse((x - radius, y - radius, x + radius, y + radius), grey)
+        else:
+            draw.regular_polygon((x, y, 1.4 * radius), int(rng.integers(3, 6)), rng.uniform(0, 360), grey)
+
+
+def _grids(draw: ImageDraw.ImageDraw, side: int, rng: np.random.Generator) -> None:
+    """Converging rows of lines, like the windows and railings of a street."""
+    for _ in range(side // 40):
+        corners = rng.uniform(0, side, 2) + side / 7 * (
+            np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) + rng.normal(0, 0.25, (4, 2))
+        )
+        draw.polygon(corners.ravel().tolist(), int(rng.integers(256)))
+        for a, b, c, d in (corners, np.roll(corners, 1, axis=0))[: rng.integers(1, 3)]:
+            pitch = rng.uniform(16, 70)
+            grey, width = int(rng.integers(256)), int(rng.uniform(0.12, 0.5) * pitch) + 1
+            for t in np.arange(0, 1, pitch / np.linalg.norm(b - a)):
+                draw.line([*(a + t * (b - a)), *(d + t * (c - d))], grey, width)
+
+
+def _text(draw: ImageDraw.ImageDraw, side: int, rng: np.random.Generator) -> None:
+    paper, ink = int(rng.integers(190, 256)), int(rng.integers(70))
+    draw.rectangle((0, 0, side, side), paper)
+    letters, y = list(string.ascii_lowercase * 3 + string.ascii_uppercase + string.digits + " " * 20), 0
+    while y < side:
+        size = int(rng.integers(40, 130))
+        line = "".join(rng.choice(letters, 3 * side // size))
+        draw.text((0, y), line, ink, ImageFont.load_default(size), stroke_width=int(rng.integers(3)) * size // 80)
+        y += int(1.25 * size)
+
+
+PAINTERS: dict[str, Painter] = {"leaves": _leaves, "grids": _grids, "text": _text}
+
+
+def scene(kind: str, side: int, rng: np.random.Generator) -> np.ndarray:
+    """A square 8-bit grey picture of "leaves", "grids" or "text"."""
+    canvas = Image.new("L", (side * _OVERSAMPLING,) * 2, int(rng.integers(256)))
+    PAINTERS[kind](ImageDraw.Draw(canvas), canvas.width, rng)
+    return np.asarray(canvas.resize((side, side), Image.Resampling.BICUBIC))
+
+
+def random_scene(side: int, rng: np.random.Generator) -> np.ndarray:
+    return scene(rng.choice(list(PAINTERS), p=[0.3, 0.5, 0.2]), side, rng)
