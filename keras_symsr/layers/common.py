@@ -1,0 +1,25 @@
+"""Types and shape arithmetic that the layers share."""
+
+from typing import Any, TypeAlias
+
+import keras
+
+from keras_symsr.errors import InputError
+
+Tensor: TypeAlias = Any
+Shape: TypeAlias = tuple[int | None, ...]
+Config: TypeAlias = dict[str, Any]
+
+serializable = keras.saving.register_keras_serializable(package="keras_symsr")
+
+
+def resized_shape(shape: Shape, *, add: int = 0, scale: int = 1, channels: int | None = None) -> Shape:
+    """An NHWC shape whose known sides become (side + add) * scale."""
+    height, width = (None if side is None else (side + add) * scale for side in shape[1:3])
+    return shape[0], height, width, channels or shape[3]
+
+
+def checked_scale(scale: int) -> int:
+    if not isinstance(scale, int) or scale < 2:
+        raise InputError(f"scale must be a whole number from 2; received {scale!r}")
+    return scale
