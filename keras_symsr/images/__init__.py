@@ -1,0 +1,1 @@
+"""Image files in and out, with their depth, alpha, pages and metadata."""

@@ -1,0 +1,37 @@
+"""EXIF orientations, as elements of D4."""
+
+from dataclasses import replace
+from functools import cache
+
+from keras_symsr.d4 import Element
+from keras_symsr.images.picture import Page
+from keras_symsr.raster import Raster
+
+_TO_UPRIGHT = {
+    2: Element(False, True, False),
+    3: Element(True, True, False),
+    4: Element(True, False, False),
+    5: Element(False, False, True),
+    6: Element(True, False, True),
+    7: Element(True, True, True),
+    8: Element(False, True, True),
+}
+
+
+def upright(page: Page, orientation: object) -> Page:
+    """Turns a page the way a viewer would show it. A page that needs turning is held in memory while it is read."""
+    element = _TO_UPRIGHT.get(orientation) if isinstance(orientation, int) else None
+    if element is None:
+        return page
+
+    def open_turned() -> Raster:
+        stored = page.open()
+        turned = cache(lambda: element.apply(stored.array()))
+        height, width = (stored.width, stored.height) if element.transpose else (stored.height, stored.width)
+        return replace(stored, height=height, width=width, read=lambda top, bottom: turned()[top:bottom])
+
+    metadata = page.metadata
+    if element.transpose:
+        dpi, aspect = metadata.dpi, metadata.aspect
+        metadata = replace(metadata, dpi=dpi and (dpi[1], dpi[0]), aspect=aspect and (aspect[1], aspect[0]))
+    return replace(page, open=open_turned, metadata=metadata)
