@@ -1,0 +1,1 @@
+"""The pretrained models: their records, their files, and `load`."""
