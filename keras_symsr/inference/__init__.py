@@ -1,0 +1,1 @@
+"""Upscaling arrays, files and folders."""

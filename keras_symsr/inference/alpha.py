@@ -1,0 +1,34 @@
+"""Keeps the colour hidden under transparent pixels from bleeding into the visible ones."""
+
+import numpy as np
+
+from keras_symsr.resize import from_unit, to_unit
+
+# A pixel this many times fainter than a neighbour starts to take its colour from its neighbours.
+_TRUSTED_RATIO = 4
+
+
+def _box_sums(planes: np.ndarray, radius: int) -> np.ndarray:
+    """Sums of shifted copies, not differences of running sums, so that nothing plus nothing is exactly zero."""
+    for _ in range(2):
+        padded = np.pad(planes, [(radius, radius), (0, 0), (0, 0)])
+        planes = padded[: len(planes)].copy()
+        for shift in range(1, 2 * radius + 1):
+            planes += padded[shift : shift + len(planes)]
+        planes = planes.swapaxes(0, 1)
+    return planes
+
+
+def spread_visible_colour(colours: np.ndarray, alpha: np.ndarray, radius: int) -> np.ndarray:
+    """Replaces hidden colour by the alpha-weighted mean of the colour around it, out to `radius` pixels.
+
+    Enlarging premultiplied colour would not do: the network is not linear, so dividing by the
+    enlarged alpha would leave fringes.
+    """
+    unit, weight = to_unit(colours), np.maximum(to_unit(alpha), 0)
+    weighted = np.dstack([unit * weight, weight])
+    near, far = _box_sums(weighted, 1), _box_sums(weighted, radius)
+    sums = np.where(near[..., -1:] > 0, near, far)
+    surroundings = sums[..., :-1] / np.maximum(sums[..., -1:], 1e-20)
+    trust = np.minimum(1, _TRUSTED_RATIO * 9 * weight / np.maximum(near[..., -1:], 1e-20))
+    return from_unit(trust * unit + (1 - trust) * surroundings, colours.dtype)

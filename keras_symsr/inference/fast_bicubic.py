@@ -1,0 +1,29 @@
+"""Bicubic enlargement by a whole factor as two matrix products, several times faster than a convolution."""
+
+from functools import cache
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from keras_symsr.resize import subpixel_taps
+
+BLOCK = 8
+
+
+@cache
+def _matrices(scale: int) -> tuple[np.ndarray, np.ndarray]:
+    taps = subpixel_taps(scale).astype(np.float32)
+    across = np.hstack([np.pad(taps, [(column, BLOCK - 1 - column), (0, 0)]) for column in range(BLOCK)])
+    return across, np.ascontiguousarray(taps.T)
+
+
+def enlarge_planes(planes: np.ndarray, scale: int) -> np.ndarray:
+    """[C, H + 4, W + 4] float32, W a multiple of BLOCK, to [C, H, scale, W * scale]."""
+    across, down = _matrices(scale)
+    count, rows, columns = planes.shape
+    step = planes.strides[2]
+    blocks = as_strided(planes, (count, rows, columns // BLOCK, BLOCK + 4), (*planes.strides[:2], BLOCK * step, step))
+    # Row by row, each product is too small for BLAS to start threads of its own.
+    wide = (np.ascontiguousarray(blocks) @ across).reshape(count, rows, -1)
+    plane_step, row_step, _ = wide.strides
+    return down @ as_strided(wide, (count, rows - 4, 5, wide.shape[2]), (plane_step, row_step, row_step, wide.itemsize))
