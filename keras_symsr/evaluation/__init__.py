@@ -1,0 +1,1 @@
+"""Scores and pictures for comparing models."""
