@@ -1,0 +1,86 @@
+"""Makes a trained model a preset, if it beats the shipped one on the validation images.
+
+python -m zoo.publish zoo/recipes/NAME.toml runs/NAME.keras --validation DIR
+"""
+
+import argparse
+import fcntl
+import hashlib
+import json
+import shutil
+import tomllib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import keras_symsr
+from keras_symsr.atomic import atomic_path
+from keras_symsr.exporters.model_file import save_model
+from keras_symsr.metrics import psnr, studio_y
+from keras_symsr.models.folding import fold_network
+from keras_symsr.models.size import free_parameters
+from keras_symsr.presets.compiled import CompiledNetwork
+from keras_symsr.presets.records import FILES, INDEX
+from keras_symsr.resize import degrade
+from keras_symsr.training.data import read_planes
+from zoo.catalogue import NAMES, RECORDED, recipe_hash
+
+
+def validation_psnr(model_file: Path, scale: int, folder: Path) -> float:
+    scores = []
+    for plane in read_planes(folder, 16 * scale):
+        low, high = degrade(plane, scale)
+        result, truth = (
+            studio_y(x[scale:-scale, scale:-scale, None]) for x in (keras_symsr.upscale(low, model_file), high)
+        )
+        scores.append(psnr(result, truth))
+    return round(float(np.mean(scores)), 3)
+
+
+def install(name: str, model_file: Path, **facts: Any) -> None:
+    """Copies the file into the package, and records its hash and its output on a fixed image."""
+    model, target = keras_symsr.load(model_file), FILES / f"{name}.keras"
+    if CompiledNetwork.read_from(model_file):
+        with atomic_path(target) as draft:
+            shutil.copyfile(model_file, draft)
+    else:
+        save_model(model, target)
+    image = np.random.default_rng(0).random((1, 4, 5, 3), np.float32)
+    # Twice over, since a batch of one can take a very slow path in oneDNN.
+    np.savez(RECORDED / f"{name}.npz", image=image, output=np.asarray(model(np.tile(image, (2, 1, 1, 1))))[:1])
+    record = {
+        "scale": model.scale,
+        "symmetric": model.origin.get("architecture") in ("symsr", "fsrcnn_sef", "srcnn_sym"),
+        "parameters": free_parameters(model),
+        "macs": fold_network(model).macs,
+        **facts,
+        "sha256": hashlib.sha256(target.read_bytes()).hexdigest(),
+    }
+    with Path(__file__).open() as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        index = json.loads(INDEX.read_bytes()) | {name: record}
+        lines = [f" {json.dumps(name)}: {json.dumps(index[name])}" for name in NAMES if name in index]
+        with atomic_path(INDEX) as draft:
+            draft.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+
+
+def publish(recipe_file: Path, model_file: Path, validation: Path) -> None:
+    name, recipe = recipe_file.stem, tomllib.loads(recipe_file.read_text())
+    index = json.loads(INDEX.read_bytes())
+    score = validation_psnr(model_file, recipe["scale"], validation)
+    if name in index and score <= index[name]["validation_psnr"]:
+        print(f"{name}: {score} dB does not beat the shipped {index[name]['validation_psnr']}")
+        return
+    lineage = index[recipe["start_from"]]["lineage"] if "start_from" in recipe else []
+    lineage = [*lineage, [name, recipe["steps"]]]
+    install(name, model_file, validation_psnr=score, lineage=lineage, recipe_sha256=recipe_hash(recipe_file))
+    print(f"{name}: published at {score} dB")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("recipe_file", type=Path)
+    parser.add_argument("model_file", type=Path)
+    parser.add_argument("--validation", type=Path, required=True)
+    publish(**vars(parser.parse_args()))

@@ -1,0 +1,61 @@
+"""Trains and publishes every preset whose recipe has changed. Start one for each core; rerun to resume.
+
+taskset -c 0 python -m zoo.queue --data TRAIN --validation VAL [NAME ...]
+"""
+
+import argparse
+import fcntl
+import json
+import subprocess
+import sys
+import time
+import tomllib
+from pathlib import Path
+
+from keras_symsr.presets.records import INDEX
+from zoo.catalogue import PHOTO_NAMES, RECIPES, ROOT, recipe_hash
+
+RUNS = ROOT / "runs"
+
+
+def _output(name: str) -> Path:
+    return RUNS / f"{name}-{recipe_hash(RECIPES / f'{name}.toml')[:8]}.keras"
+
+
+def _settled(name: str) -> bool:
+    shipped = json.loads(INDEX.read_bytes()).get(name, {}).get("recipe_sha256")
+    return shipped == recipe_hash(RECIPES / f"{name}.toml") or _output(name).with_suffix(".judged").exists()
+
+
+def _try_to_run(name: str, data: Path, validation: Path) -> bool:
+    """False if the run has to wait for its parent, or another queue has it."""
+    recipe, output = RECIPES / f"{name}.toml", _output(name)
+    parent = tomllib.loads(recipe.read_text()).get("start_from", name)
+    if parent != name and not _settled(parent):
+        return False
+    with output.with_suffix(".lock").open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return False
+        if not output.exists():
+            flags = ["--data", str(data), "--validation", str(validation), "-o", str(output)]
+            subprocess.run([sys.executable, "-m", "keras_symsr", "train", str(recipe), *flags], check=True)
+        subprocess.run([sys.executable, "-m", "zoo.publish", recipe, output, "--validation", validation], check=True)
+        output.with_suffix(".judged").touch()
+    return True
+
+
+def run_queue(names: list[str], data: Path, validation: Path) -> None:
+    RUNS.mkdir(exist_ok=True)
+    while waiting := [name for name in names or PHOTO_NAMES if not _settled(name)]:
+        if not any(_try_to_run(name, data, validation) for name in waiting):
+            time.sleep(10)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help="the presets to train, most wanted first (default: all)")
+    parser.add_argument("--data", type=Path, required=True)
+    parser.add_argument("--validation", type=Path, required=True)
+    run_queue(**vars(parser.parse_args()))
