@@ -50,17 +50,24 @@ def _by_pillow(path: Path, number: int) -> np.ndarray:
         return samples(image)
 
 
+def _by_tifffile(path: Path, number: int) -> np.ndarray:
+    with tifffile.TiffFile(path) as file:
+        # As [planes, depth, H, W, interleaved channels].
+        planes = file.pages[number].asarray(squeeze=False)
+    return np.concatenate(planes[:, 0], axis=2)
+
+
 def _pixels(path: Path, number: int, page: tifffile.TiffPage) -> Raster:
     def whole(dtype: Any, decode: Callable[[], np.ndarray]) -> Raster:
         shape = page.imagelength, page.imagewidth, page.samplesperpixel
         return Raster(*shape, np.dtype(dtype), lambda top, bottom: decode()[top:bottom]).held()
 
     is_lab = page.photometric == tifffile.PHOTOMETRIC.CIELAB
-    # libvips refuses these three kinds.
+    # libvips refuses these kinds.
     if page.bitspersample == 12:
         return whole(np.uint16, lambda: np.rint(_by_pillow(path, number) * (65535 / 4095)).astype(np.uint16))
-    if Base.PhotometricInterpretation not in page.tags:
-        return whole(page.dtype, lambda: np.atleast_3d(tifffile.imread(path, key=number)))
+    if page.bitspersample == 64 or Base.PhotometricInterpretation not in page.tags:
+        return whole(page.dtype, partial(_by_tifffile, path, number))
     if is_lab and page.bitspersample == 8:
         return whole(np.uint8, lambda: _by_pillow(path, number) ^ np.array([0, 128, 128], np.uint8))
     raster = vips.streamed(vips.load(path, "tiffload", page=number, unlimited=True))

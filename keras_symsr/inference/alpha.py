@@ -1,4 +1,6 @@
-"""Keeps the colour hidden under transparent pixels from bleeding into the visible ones."""
+"""Transparency: hidden colour must not bleed into the visible, and edges must not ring."""
+
+import functools
 
 import numpy as np
 
@@ -32,3 +34,20 @@ def spread_visible_colour(colours: np.ndarray, alpha: np.ndarray, radius: int) -
     surroundings = sums[..., :-1] / np.maximum(sums[..., -1:], 1e-20)
     trust = np.minimum(1, _TRUSTED_RATIO * 9 * weight / np.maximum(near[..., -1:], 1e-20))
     return from_unit(trust * unit + (1 - trust) * surroundings, colours.dtype)
+
+
+def remove_ringing(enlarged: np.ndarray, alpha: np.ndarray, above: int) -> None:
+    """Where the 5x5 pixels around one are equally opaque, its sub-pixels become exactly that. No ghost outlines.
+
+    Args:
+        enlarged: Some rows of the plane `alpha`, enlarged, from row `above` on.
+    """
+    scale = enlarged.shape[1] // alpha.shape[1]
+    least = most = np.pad(alpha, 2, "edge")
+    for _ in range(2):
+        least = functools.reduce(np.minimum, (least[n : len(least) - 4 + n] for n in range(5))).T
+        most = functools.reduce(np.maximum, (most[n : len(most) - 4 + n] for n in range(5))).T
+    rows = slice(above, above + len(enlarged) // scale)
+    uniform = (least == most)[rows]
+    for i, j in np.ndindex(scale, scale):
+        np.copyto(enlarged[i::scale, j::scale], alpha[rows], where=uniform)

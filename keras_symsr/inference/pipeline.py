@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from keras_symsr.inference.alpha import spread_visible_colour
+from keras_symsr.inference.alpha import remove_ringing, spread_visible_colour
 from keras_symsr.inference.engine import Engine
 from keras_symsr.inference.tiling import enlarge_into
 from keras_symsr.raster import Raster
@@ -22,7 +22,7 @@ def _hidden_colour_replaced(source: Raster, alpha: int, radius: int) -> Raster:
     return replace(source, read=read)
 
 
-def _enlarged(source: Raster, engine: Engine, rgb: bool, colours: int) -> Raster:
+def _enlarged(source: Raster, engine: Engine, rgb: bool, colours: int, alpha: bool) -> Raster:
     scale = engine.scale
     # RGB shares one plane of detail. Every other channel is enlarged as a grey image of its own.
     groups = [slice(0, 3)] * rgb + [slice(n, n + 1) for n in range(3 * rgb, source.channels)]
@@ -39,6 +39,8 @@ def _enlarged(source: Raster, engine: Engine, rgb: bool, colours: int) -> Raster
                 enlarge_into(
                     rows[..., group], planes, engine if is_colour or engine.range_free else Engine(scale), start - first
                 )
+        if alpha:
+            remove_ringing(rows[..., colours], window[..., colours], start - first)
         return rows[top - start * scale : bottom - start * scale]
 
     result = replace(source, height=source.height * scale, width=source.width * scale, read=read)
@@ -80,7 +82,7 @@ def enlarged(
     if alpha:
         raster = _hidden_colour_replaced(raster, colours, max([8] + [engine.halo for engine in engines]))
     for engine in engines:
-        raster = _enlarged(raster, engine, rgb, colours)
+        raster = _enlarged(raster, engine, rgb, colours, alpha)
     if (raster.width, raster.height) != size:
         raster = _resampled(raster, size[1], size[0])
     return _alpha_clipped(raster, colours) if alpha and source.dtype.kind == "f" else raster

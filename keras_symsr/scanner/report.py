@@ -15,8 +15,9 @@ from keras_symsr.scanner.pairs import CONTEXT, Pair
 
 _STYLE = """body { font: 15px/1.45 system-ui, sans-serif; max-width: 62rem; margin: 2rem auto; padding: 0 1rem }
 table { border-collapse: collapse; margin: 1rem 0 } caption { text-align: left; font-weight: 600 }
-th, td { padding: .2rem .7rem; text-align: right; border-bottom: 1px solid #ccc; overflow-wrap: anywhere }
-th:first-child, td:first-child { text-align: left } img { display: block; max-width: 100%; margin: .5rem 0 }"""
+th, td { padding: .2rem .7rem; text-align: right; border-bottom: 1px solid #ccc }
+th:first-child, td:first-child { text-align: left; overflow-wrap: anywhere }
+img { display: block; max-width: 100%; margin: .5rem 0 }"""
 
 
 def _table(caption: str, headings: Iterable[str], rows: Iterable[Iterable[object]]) -> str:

@@ -14,10 +14,11 @@ from keras_symsr.models.upscaler import Upscaler
 from keras_symsr.presets.loading import load
 from keras_symsr.resize import bicubic, inset
 from keras_symsr.scanner.pairs import CONTEXT, Pair, Tiles
+from keras_symsr.scanner.registration import halved
 from keras_symsr.training.patches import PatchSampler
 from keras_symsr.training.stepper import Stepper
 
-STEPS = 2000
+STEPS = 1500
 _PRESET = "symsr_small_x2"
 _BATCH, _PATCH, _ROUND, _LEARNING_RATE = 16, 16, 100, 0.004
 # A scanner blurs differently along and across its travel, so no transposes. Flips keep the model from learning a shift.
@@ -32,7 +33,7 @@ def noise_level(tiles: Tiles) -> float:
 
 
 def _examples(pairs: list[Pair], rng: np.random.Generator) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Each tile as it is, and faded with the noise made up again: the dark and smooth scenes that the page may lack."""
+    """Each tile as it is, then faded or softened with fresh noise: dark and smooth scenes, which the page may lack."""
     noise = max(noise_level(pairs[-1].training), 0.3 / 255)
     for pair in pairs:
         for low, high in zip(pair.training.lows, pair.training.highs, strict=True):
@@ -40,6 +41,11 @@ def _examples(pairs: list[Pair], rng: np.random.Generator) -> Iterator[tuple[np.
             contrast = rng.choice([-1, 1]) * np.exp(rng.uniform(np.log(0.02), 0))
             added = noise * np.sqrt(1 - contrast**2) * rng.standard_normal(low.shape, np.float32)
             yield contrast * low + added, contrast * high
+            if rng.random() < 0.5:
+                # So soft that the scanner's own blur no longer counts: there is only noise to remove.
+                smooth = contrast * cv2.GaussianBlur(high, (0, 0), rng.uniform(6, 12))
+                added = noise * rng.uniform(0.5, 2) * rng.standard_normal(low.shape, np.float32)
+                yield halved(smooth) + added, smooth
 
 
 def _untied(preset: Upscaler) -> Upscaler:
@@ -57,7 +63,7 @@ def _untied(preset: Upscaler) -> Upscaler:
 
 def fit_symsr(pairs: list[Pair], seed: int = 0, steps: int = STEPS, advance: Callable[[int], object] = int) -> Upscaler:
     model, rng = _untied(load(_PRESET)), np.random.default_rng(seed)
-    floor = 4 * noise_level(pairs[-1].training) ** 2 + 1e-5
+    floor = noise_level(pairs[-1].training) ** 2 + 1e-5
     sampler = PatchSampler(_examples(pairs, rng), _PATCH, 2, model.halo, _FLIPS, context=CONTEXT, error_floor=floor)
     stepper = Stepper(model.network, _LEARNING_RATE, steps, _BATCH)
     for done in range(0, steps, _ROUND):

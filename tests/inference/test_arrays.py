@@ -1,0 +1,169 @@
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+
+import keras
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+import keras_symsr
+from keras_symsr import InputError, models, raster, upscale
+from keras_symsr.inference import pipeline
+from keras_symsr.inference.engine import LiteRTEngine
+from keras_symsr.inference.engines import engine_for
+from keras_symsr.inference.keras_engine import KerasEngine
+from keras_symsr.inference.sizing import Sizing
+from keras_symsr.inference.tiling import enlarge_into
+from keras_symsr.metrics import psnr
+from keras_symsr.resize import bicubic
+from tests.helpers import QUICK, foreign_network, levels_apart, lively, noise, sample
+
+loaded = cache(keras_symsr.load)
+
+
+@pytest.mark.parametrize("name", ["symsr_small_x3", "srcnn_x4", "fsrcnn_s_x2"])
+@given(height=st.integers(1, 50), width=st.integers(1, 70), tile=st.tuples(st.integers(3, 30), st.integers(8, 40)))
+def test_tiled_equals_whole(name, height, width, tile):
+    engine = LiteRTEngine(engine_for(name).network, name)
+    engine.tile_size = tile
+    image = noise(height, width, 3)
+    tiled = np.empty((height * engine.scale, width * engine.scale, 3), np.float32)
+    enlarge_into(tiled, image, engine)
+    np.testing.assert_allclose(tiled, loaded(name)(image[None])[0], atol=1e-4)
+
+
+def test_the_gpu_path_tiles_without_seams():
+    engine = KerasEngine(loaded(QUICK), QUICK)
+    engine.tile_size = 11, 16
+    image, tiled = noise(30, 41, 3), np.empty((60, 82, 3), np.float32)
+    enlarge_into(tiled, image, engine)
+    np.testing.assert_allclose(tiled, upscale(image, QUICK), atol=1e-4)
+
+
+@pytest.mark.parametrize("scale", [2, 1.5, 5, 0.4])
+def test_strips_equal_the_whole(scale, monkeypatch):
+    image = np.dstack([sample()[:61, 70:120], np.where(noise(61, 50) > 0.5, 255, 0).astype(np.uint8)])
+    whole = upscale(image, "symsr_tiny", scale)
+    monkeypatch.setattr(raster, "STRIP_PIXELS", 7 * whole.shape[1])
+    streamed = pipeline.enlarged(raster.Raster.of(image), *Sizing("symsr_tiny", scale).plan(50, 61), 3, True, True)
+    assert levels_apart(np.concatenate(list(streamed.strips())), whole) <= 1
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "uint16", ">u2", "float16", "float32", "float64"])
+@pytest.mark.parametrize("channels", [None, 1, 2, 3, 4])
+def test_arrays_keep_their_kind_and_look(dtype, channels):
+    white = 1 if "float" in dtype else np.iinfo(dtype).max
+    unit = np.dstack([sample()[30:50, 90:120] / 255, np.ones((20, 30))])
+    unit = unit[..., 0] if channels is None else unit[..., [0, 3]] if channels == 2 else unit[..., :channels]
+    result = upscale(np.asarray(unit * white + 0.5 * (white > 1), dtype), QUICK)
+    assert (result.dtype, result.shape) == (np.dtype(dtype), (40, 60, *unit.shape[2:]))
+    np.testing.assert_allclose(result / white, upscale(unit, QUICK).clip(*(0, 1) if white > 1 else (-9, 9)), atol=0.004)
+
+
+@pytest.mark.parametrize(
+    "mode", ["L", "LA", "RGB", "RGBA", "CMYK", "LAB", "YCbCr", "HSV", "I", "F", "I;16", "I;16B", "P", "1"]
+)
+def test_pillow_images_keep_their_mode(mode):
+    image = Image.fromarray(sample()[30:60, 90:130])
+    image = image.convert("L").convert(mode) if ";" in mode else image.convert(mode)
+    image.info["dpi"] = 100, 50
+    result = upscale(image, QUICK)
+    assert (result.mode, result.size, result.info["dpi"]) == (
+        {"P": "RGB", "1": "L"}.get(mode, mode),
+        (80, 60),
+        (200, 100),
+    )
+    before, after = (
+        np.asarray(each.convert("I" if ";" in mode else "RGB")).astype(np.float32) for each in (image, result)
+    )
+    assert psnr(bicubic(after, 30, 40), before) > (12 if mode == "1" else 29)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+def test_flat_paper_stays_exactly_flat(dtype):
+    paper = np.full((20, 30, 3), np.iinfo(dtype).max - 20, dtype)
+    assert np.ptp(upscale(paper)) == 0
+
+
+def test_hidden_colour_never_bleeds_and_alpha_is_as_sharp_as_colour(rng):
+    y, x = np.mgrid[:50, :60]
+    alpha = (255 * np.clip(15 - np.hypot(y - 25, x - 28), 0, 1)).astype(np.uint8)
+    colours = [np.where(alpha[..., None], (200, 30, 90), rng.integers(256, size=(50, 60, 3))) for _ in range(2)]
+    first, second = (upscale(np.dstack([colour, alpha]).astype(np.uint8), QUICK) for colour in colours)
+    assert np.array_equal(first, second)
+    assert levels_apart(first[first[..., 3] > 0][:, :3], (200, 30, 90)) <= 1
+    edge = (first[..., 3] > 0) & (first[..., 3] < 255)
+    assert np.array_equal(first[edge, 3], upscale(alpha, QUICK)[edge])
+    assert (first[:14, :, 3].max(), first[36:64, 42:70, 3].min()) == (0, 255)
+
+
+@pytest.mark.parametrize(
+    ("options", "shape", "passes"),
+    [
+        ({}, (20, 32), [2]),
+        ({"scale": 1.5}, (15, 24), [2]),
+        ({"scale": 8}, (80, 128), [2, 4]),
+        ({"scale": 5}, (50, 80), [2, 3]),
+        ({"scale": 1}, (10, 16), []),
+        ({"width": 40}, (25, 40), [3]),
+        ({"width": 400, "height": 40}, (40, 64), [4]),
+        ({"model": "symsr_tiny_x3"}, (30, 48), [3]),
+        ({"model": "symsr_tiny_x3", "scale": 4}, (40, 64), [3, 3]),
+    ],
+)
+def test_sizes_come_from_the_nearest_models(options, shape, passes):
+    image = sample()[30:40, 90:106]
+    result = upscale(image, **options)
+    assert result.shape == (*shape, 3)
+    assert [engine.scale for engine in Sizing(**options).plan(16, 10)[0]] == passes
+    assert psnr(bicubic(result, 10, 16), image) > 30
+
+
+def test_a_keras_model_is_used_with_its_current_weights():
+    model, image = lively(models.symsr(2, "8", 1)), noise(9, 12, 3)
+    first = upscale(image, model)
+    model.set_weights([2 * weight for weight in model.get_weights()])
+    np.testing.assert_allclose(upscale(image, model), model(image[None])[0], atol=1e-4)
+    assert levels_apart(first, upscale(image, model)) > 0.01
+
+
+def test_a_users_own_network_and_its_file(tmp_path):
+    model, image = keras_symsr.DihedralEnsemble(foreign_network()), noise(9, 13, 3)
+    model.save(tmp_path / "own.keras")
+    for given_as in (model, tmp_path / "own.keras"):
+        np.testing.assert_allclose(upscale(image, given_as), model(image[None])[0], atol=1e-5)
+
+
+def test_a_model_that_is_no_upscaler_is_refused():
+    with pytest.raises(InputError, match="whole factor"):
+        upscale(noise(9, 9, 3), keras.Sequential([keras.Input((None, None, 3)), keras.layers.Conv2D(3, 3)]))
+
+
+def test_threads_can_share_a_model():
+    images = [noise(20 + n, 90 - n, 3, seed=n) for n in range(12)]
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(lambda image: upscale(image, QUICK), images))
+    assert all(np.array_equal(result, upscale(image, QUICK)) for image, result in zip(images, results, strict=True))
+
+
+@pytest.mark.parametrize(
+    ("image", "options", "cause"),
+    [
+        (np.zeros((3, 20, 20)), {}, r"\(3, 20, 20\)"),
+        (np.zeros((1, 9, 9, 3)), {}, "shape"),
+        (np.zeros((0, 9)), {}, "empty"),
+        (np.zeros((9, 9), int), {}, "int64"),
+        (np.full((9, 9), np.nan), {}, "NaN"),
+        ("photo.png", {}, "upscale_file"),
+        (np.broadcast_to(np.uint8(0), (30000, 30000)), {}, "limit"),
+        (np.zeros((9, 9)), {"scale": -1}, "scale"),
+        (np.zeros((9, 9)), {"width": 10**6}, "limit"),
+        (np.zeros((9, 9)), {"scale": 2, "width": 9}, "either"),
+        (np.zeros((9, 9)), {"model": 3}, "received 3"),
+    ],
+)
+def test_bad_input_names_its_cause(image, options, cause):
+    with pytest.raises(InputError, match=cause):
+        upscale(image, **options)

@@ -1,0 +1,19 @@
+import numpy as np
+
+from keras_symsr.resize import bicubic, degrade, inset
+from keras_symsr.training.patches import PatchSampler
+from tests.helpers import noise
+
+
+def test_targets_line_up_with_their_inputs_under_every_transform(rng):
+    low = noise(12, 17)
+    inputs, targets = PatchSampler([(low, low.repeat(3, 0).repeat(3, 1))], 6, 3, 4).draw(60, rng)
+    for patch, target in zip(inputs[..., 0], targets[..., 0], strict=True):
+        expected = patch.repeat(3, 0).repeat(3, 1) - bicubic(patch, 42, 42)
+        np.testing.assert_allclose(target, inset(expected, 12), atol=1e-3)
+
+
+def test_flat_areas_are_seldom_drawn(rng):
+    high = np.hstack([noise(64, 32), np.zeros((64, 300), np.float32)])
+    inputs, _ = PatchSampler([degrade(high, 2)], 8, 2, 2).draw(200, rng)
+    assert np.mean(np.ptp(inputs, axis=(1, 2, 3)) > 0) > 0.9

@@ -1,0 +1,1 @@
+"""Our speed beside the peers', as ratios in one run. See docs/speed.md."""
