@@ -41,7 +41,7 @@ class Validation:
         planes = {"bicubic": self.bicubics[n], "output": result, "truth": self.highs[n]}
         panels = {"input": self.lows[n][y // self.scale :, x // self.scale :][:_CROP_SIDE, :_CROP_SIDE]}
         panels |= {label: plane[y : y + side, x : x + side] for label, plane in planes.items()}
-        return np.asarray(contact_sheet(panels))
+        return np.asarray(contact_sheet(panels, zoom=2, columns=2))
 
     def run(self, model: Upscaler) -> tuple[Score, list[np.ndarray]]:
         results = [enlarge_plane(model, low) for low in self.lows]
