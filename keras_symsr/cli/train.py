@@ -40,7 +40,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             parser.add_argument(
                 *flags, type=kind, help=text if setting.default is None else f"{text} (default: {setting.default})"
             )
-    parser.add_argument("--overwrite", action="store_true", help="discard an earlier model and run of this name")
+    parser.add_argument(
+        "--overwrite", action="store_true", help="replace an earlier model, and a checkpoint of other settings"
+    )
 
 
 def run(arguments: argparse.Namespace) -> None:

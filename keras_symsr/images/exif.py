@@ -33,7 +33,7 @@ def parse(data: bytes | None) -> Image.Exif:
         with warnings.catch_warnings(action="ignore"):
             exif.load(data or b"")
             exif.tobytes()
-    except (SyntaxError, ValueError, TypeError, OSError, struct.error):
+    except (SyntaxError, ValueError, TypeError, AttributeError, ArithmeticError, OSError, struct.error):
         salvaged = Image.Exif()
         salvaged.update({Base.Orientation: exif[Base.Orientation]} if Base.Orientation in exif else {})
         return salvaged

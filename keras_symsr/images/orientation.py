@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import cache
 
-from keras_symsr.d4 import Element
+from keras_symsr.d4 import ELEMENTS, Element
 from keras_symsr.images.picture import Page
 from keras_symsr.raster import Raster
 
@@ -18,10 +18,15 @@ _TO_UPRIGHT = {
 }
 
 
+def to_upright(orientation: object) -> Element:
+    """Anything but a valid orientation counts as upright already."""
+    return _TO_UPRIGHT.get(orientation, ELEMENTS[0]) if isinstance(orientation, int) else ELEMENTS[0]
+
+
 def upright(page: Page, orientation: object) -> Page:
     """Turns a page the way a viewer would show it. A page that needs turning is held in memory while it is read."""
-    element = _TO_UPRIGHT.get(orientation) if isinstance(orientation, int) else None
-    if element is None:
+    element = to_upright(orientation)
+    if not any(element):
         return page
 
     def open_turned() -> Raster:

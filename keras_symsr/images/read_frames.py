@@ -60,7 +60,7 @@ def frames_picture(
     plays = info.get("loop", 1)
     # GIF counts repeats, where the others count plays.
     plays += format is GIF and bool(info.get("loop"))
-    return Picture(pages, format, plays, lossy=format is WEBP and b"VP8 " in data)
+    return Picture(pages, format, plays, lossy=format is WEBP and b"VP8 " in data and b"VP8L" not in data)
 
 
 def read_gif(path: Path) -> Picture:

@@ -15,6 +15,7 @@ from PIL.ExifTags import IFD, Base
 from keras_symsr.errors import InputError
 from keras_symsr.images import exif, vips
 from keras_symsr.images.formats import TIFF
+from keras_symsr.images.orientation import to_upright
 from keras_symsr.images.picture import COLOUR_CHANNELS, Metadata, Page, Picture
 from keras_symsr.images.read_frames import samples
 from keras_symsr.raster import Raster, check_size
@@ -47,7 +48,9 @@ def _metadata(file: tifffile.TiffFile, page: tifffile.TiffPage, path: Path) -> M
 def _by_pillow(path: Path, number: int) -> np.ndarray:
     with TiffImagePlugin.TiffImageFile(path) as image:
         image.seek(number)
-        return samples(image)
+        # Pillow turns a TIFF upright as it decodes; every reader here returns it as stored.
+        to_stored = to_upright(image.tag_v2.get(Base.Orientation)).inverse
+        return to_stored.apply(samples(image))
 
 
 def _by_tifffile(path: Path, number: int) -> np.ndarray:

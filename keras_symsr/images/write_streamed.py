@@ -6,22 +6,23 @@ metadata, around a one-pixel image, and that takes the place of libvips's own.
 
 import io
 import os
-import shutil
-import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, TypeAlias
 
 import pyvips
 from PIL import Image
 
 from keras_symsr.images import vips
-from keras_symsr.images.formats import JPEG, PNG, Format
+from keras_symsr.images.formats import PNG, Format
 from keras_symsr.images.picture import Page
 from keras_symsr.images.write_frames import JPEG_QUALITY, metadata_options
 
 _MOST_BYTES_IN_MEMORY = 1 << 27
+# With no metadata, libvips writes far less than this before the pixels.
+_MOST_HEADER_BYTES = 1024
+_HeaderReader: TypeAlias = Callable[[IO[bytes]], tuple[bytes, bytes]]
 
 
 @contextmanager
@@ -63,21 +64,51 @@ def _jpeg_header(file: IO[bytes]) -> tuple[bytes, bytes]:
     return start, metadata
 
 
+class _Splicer:
+    """Takes libvips's bytes, and writes them with other metadata in the header."""
+
+    def __init__(self, file: IO[bytes], read_header: _HeaderReader, metadata: bytes) -> None:
+        self._file, self._read_header, self._metadata = file, read_header, metadata
+        self._start: bytes | None = b""
+        # An exception cannot pass through libvips, so it waits here.
+        self.error: OSError | None = None
+
+    def write(self, chunk: bytes) -> int:
+        try:
+            if self._start is None:
+                self._file.write(chunk)
+            else:
+                self._start += bytes(chunk)
+                if len(self._start) > _MOST_HEADER_BYTES:
+                    self.finish()
+        except OSError as error:
+            self.error = error
+            return -1
+        return len(chunk)
+
+    def finish(self) -> None:
+        if self._start is not None:
+            start, self._start = io.BytesIO(self._start), None
+            self._file.write(self._read_header(start)[0] + self._metadata + start.read())
+
+
 def write_streamed(page: Page, format: Format, path: Path) -> None:
     read_header = _png_header if format is PNG else _jpeg_header
     carrier = io.BytesIO()
     mode = {"grey": "L", "rgb": "RGB", "cmyk": "CMYK"}[page.colour]
     Image.new(mode, (1, 1)).save(carrier, format.name, **metadata_options(page.metadata, format))
     carrier.seek(0)
-    options: dict[str, Any] = (
-        {"Q": JPEG_QUALITY, "subsample_mode": "off"} if format is JPEG else {"compression": 2, "filter": "up"}
-    )
-    with _vips_image(page, path) as image, tempfile.TemporaryFile(dir=path.parent) as bare, path.open("wb") as file:
-        target = pyvips.Target.new_to_descriptor(bare.fileno())
+    with _vips_image(page, path) as image, path.open("wb") as file:
+        splicer, target = _Splicer(file, read_header, read_header(carrier)[1]), pyvips.TargetCustom()
+        target.on_write(splicer.write)
         try:
-            getattr(image, f"{format.name.lower()}save_target")(target, keep="none", **options)
+            if format is PNG:
+                # A light compression level: on enlarged pictures, higher ones take far longer to save a little.
+                image.pngsave_target(target, keep="none", compression=2, filter="up")
+            else:
+                image.jpegsave_target(target, keep="none", Q=JPEG_QUALITY, subsample_mode="off")
         except pyvips.Error as error:
-            raise OSError(" ".join(error.detail.split()) or error.message) from error
-        bare.seek(0)
-        file.write(read_header(bare)[0] + read_header(carrier)[1])
-        shutil.copyfileobj(bare, file)
+            raise splicer.error or OSError(vips.reason(error)) from error
+        if splicer.error:
+            raise splicer.error
+        splicer.finish()

@@ -23,7 +23,8 @@ _loading = threading.RLock()
 _compiled_models: "weakref.WeakKeyDictionary[keras.Model, Engine]" = weakref.WeakKeyDictionary()
 
 
-def _has_gpu() -> bool:
+def _keras_should_run_it() -> bool:
+    """On a GPU, or on a backend that cannot compile for LiteRT."""
     import keras
 
     return bool(keras.distribution.list_devices("gpu")) if keras.backend.backend() == "tensorflow" else True
@@ -38,7 +39,7 @@ def _for_keras_model(model: "keras.Model") -> Engine:
     # The weights are part of the identity, since the model may have been trained since the last call.
     weights = b"".join(value.tobytes() for value in getattr(model, "get_weights", list)())
     identity = hashlib.sha256(type(model).__name__.encode() + weights).hexdigest()
-    if not isinstance(upscaler, Upscaler) or _has_gpu():
+    if not isinstance(upscaler, Upscaler) or _keras_should_run_it():
         return KerasEngine(upscaler, identity)
     if model not in _compiled_models or _compiled_models[model].identity != identity:
         from keras_symsr.exporters.runtime_graph import compile_network

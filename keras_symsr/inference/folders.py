@@ -4,6 +4,7 @@ import errno
 import hashlib
 import os
 import unicodedata
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -90,6 +91,30 @@ class _Run:
         return True
 
 
+def _process_all(run: _Run, source: Path, target: Path, names: dict[Path, Path], progress: bool) -> FolderReport:
+    report = FolderReport()
+    # Several files at once, so that one's decoding and encoding overlap another's tiles.
+    pool = ThreadPoolExecutor(min(core_count() + 1, 8))
+    try:
+        futures = {
+            path: pool.submit(run.process, source / path, target / name, name.as_posix())
+            for path, name in names.items()
+        }
+        for path, future in tqdm(futures.items(), unit="file", disable=None if progress else True):
+            try:
+                (report.written if future.result() else report.up_to_date).append(target / names[path])
+            except (InputError, OSError, MemoryError) as error:
+                if getattr(error, "errno", None) == errno.ENOSPC:
+                    raise
+                reason = describe(error)
+                report.failures[source / path] = (
+                    reason if reason.startswith(str(source / path)) else f"{source / path}: {reason}"
+                )
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return report
+
+
 def upscale_folder(
     source: str | os.PathLike[str],
     target: str | os.PathLike[str],
@@ -123,25 +148,8 @@ def upscale_folder(
     if not names:
         raise InputError(f"{source} holds no images")
     run = _Run(job, new_format, Ledger(target), overwrite, {(source / path).resolve() for path in names})
-    report = FolderReport()
-    # Several files at once, so that one's decoding and encoding overlap another's tiles.
-    pool = ThreadPoolExecutor(min(core_count() + 1, 8))
-    try:
-        futures = {
-            path: pool.submit(run.process, source / path, target / name, name.as_posix())
-            for path, name in names.items()
-        }
-        for path, future in tqdm(futures.items(), unit="file", disable=None if progress else True):
-            try:
-                (report.written if future.result() else report.up_to_date).append(target / names[path])
-            except (InputError, OSError, MemoryError) as error:
-                if getattr(error, "errno", None) == errno.ENOSPC:
-                    raise
-                reason = describe(error)
-                report.failures[source / path] = (
-                    reason if reason.startswith(str(source / path)) else f"{source / path}: {reason}"
-                )
-    finally:
-        pool.shutdown(cancel_futures=True)
+    # The readers silence warnings, which threads cannot do safely. This puts the caller's filters back.
+    with warnings.catch_warnings():
+        report = _process_all(run, source, target, names, progress)
     run.ledger.compact()
     return report

@@ -125,7 +125,7 @@ def _with_layer(network: FoldedNetwork, layer: keras.Layer) -> FoldedNetwork:
     if isinstance(layer, layers.DihedralEnsemble) and not stack:
         return _ensemble(_with_layer(network, layer.model), layer.reduction)
     if isinstance(layer, keras.Sequential | keras.Function):
-        return functools.reduce(_with_layer, layer.layers, network)
+        return functools.reduce(_with_layer, getattr(layer, "operations", layer.layers), network)
     if isinstance(layer, keras.layers.InputLayer | layers.DihedralTransforms):
         return network
     raise NotFoldableError(layer.name)

@@ -88,7 +88,7 @@ class Upscaler(keras.Model):
         import tensorflow as tf
 
         signature = [tf.TensorSpec(self.input.shape, self.input.dtype)]
-        return tf.function(super().call, input_signature=signature, autograph=False)
+        return tf.function(super().call, input_signature=signature, autograph=False).get_concrete_function()
 
     def _arguments(self) -> Config:
         return {

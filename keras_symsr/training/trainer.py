@@ -31,6 +31,7 @@ from keras_symsr.training.validation import Validation
 log = logging.getLogger(__name__)
 
 ROUND_STEPS = 100
+_BOARDS = "model", "bicubic"
 
 
 def run_folder(output: Path) -> Path:
@@ -38,12 +39,29 @@ def run_folder(output: Path) -> Path:
     return output.with_suffix(".run")
 
 
-def _identity(recipe: Recipe, planes: list[np.ndarray]) -> dict[str, Any]:
-    """The images stand for their folder, so that a run can move to another machine."""
+def _identity(recipe: Recipe, planes: list[np.ndarray], model: Upscaler) -> dict[str, Any]:
+    """Images and starting weights stand for their paths, so that a run can move to another machine."""
     settings = dataclasses.asdict(recipe)
     for place in ("output", "validation", "validations"):
         del settings[place]
-    return settings | {"data": data.digest(planes), "start_from": recipe.start_from and Path(recipe.start_from).name}
+    return settings | {
+        "data": data.digest(planes),
+        "start_from": recipe.start_from and data.digest(model.get_weights()),
+    }
+
+
+def _resume(checkpoint: Checkpoint, overwrite: bool, chief: bool) -> int:
+    """Even with `overwrite`, a checkpoint of this very run is used: the command must be safe to repeat."""
+    try:
+        return checkpoint.restore()
+    except InputError:
+        if not overwrite:
+            raise
+    if chief:
+        checkpoint.path.unlink()
+        for name in _BOARDS:
+            shutil.rmtree(checkpoint.path.with_name(name), ignore_errors=True)
+    return 0
 
 
 def _validate(model: Upscaler, validation: Validation, boards: dict[str, TensorBoardLog], step: int) -> float:
@@ -71,7 +89,7 @@ def _run(
     with contextlib.ExitStack() as stack:
         boards = {
             name: stack.enter_context(contextlib.closing(TensorBoardLog(checkpoint.path.parent / name, step + 1)))
-            for name in ("model", "bicubic")
+            for name in _BOARDS
         }
         bar = stack.enter_context(tqdm(total=recipe.steps, initial=step, unit="step", disable=not progress))
         while step < recipe.steps:
@@ -104,7 +122,7 @@ def train(
 
     Args:
         recipe: A `Recipe` or its TOML file.
-        overwrite: Discard an earlier model and run of this name.
+        overwrite: Replace an earlier model of this name, and a checkpoint of other settings.
         strategy: A `tf.distribute.Strategy`. By default: the cluster in TF_CONFIG, or else all GPUs.
         settings: Fields of `Recipe`, which override the file's. `data` and `output` are required.
     """
@@ -120,13 +138,9 @@ def train(
         rate = recipe.learning_rate or (0.001 if recipe.start_from else 0.01)
         stepper = Stepper(model.network, rate, recipe.steps, recipe.batch_size, recipe.weight_decay, strategy)
     training, held_out = data.split(recipe, folder, model.scale)
-    checkpoint = Checkpoint(run_folder(output) / "checkpoint.npz", model.network, _identity(recipe, training))
+    checkpoint = Checkpoint(run_folder(output) / "checkpoint.npz", model.network, _identity(recipe, training, model))
     chief = is_chief(strategy)
-    if overwrite and chief:
-        checkpoint.path.unlink(missing_ok=True)
-        for name in ("model", "bicubic"):
-            shutil.rmtree(checkpoint.path.with_name(name), ignore_errors=True)
-    step = 0 if overwrite else checkpoint.restore()
+    step = _resume(checkpoint, overwrite, chief)
     log.info(
         "%s; watch with: tensorboard --logdir %s",
         f"resuming at step {step}" if step else "training",

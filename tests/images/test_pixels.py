@@ -119,6 +119,11 @@ def test_lab_keeps_its_colours_in_a_format_without_it(tmp_path, photo, enlarge):
     assert likeness(photo, Image.open(enlarge(tmp_path / "in.tif", ".png"))) > 31
 
 
+def test_a_turned_lab_page_is_turned_once(tmp_path, photo, enlarge):
+    photo.convert("LAB").save(tmp_path / "in.tif", tiffinfo={274: 6})
+    assert likeness(photo.rotate(-90, expand=True), Image.open(enlarge(tmp_path / "in.tif", ".png"))) > 31
+
+
 def test_every_page_of_a_tiff_whatever_its_size(tmp_path, photo, enlarge):
     pages = [photo, photo.convert("L").crop((0, 0, 9, 21)), photo.rotate(90, expand=True)]
     pages[0].save(tmp_path / "in.tif", save_all=True, append_images=pages[1:])

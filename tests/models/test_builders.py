@@ -87,11 +87,12 @@ def test_an_ensemble_around_our_model_folds(name, reduction):
     np.testing.assert_allclose(folded(low), ensemble(low), atol=1e-5)
 
 
-def test_a_direct_call_is_traced_once_for_all_sizes():
-    model = built("symsr_x2")
+def test_a_direct_call_is_traced_once_for_all_sizes(monkeypatch):
+    model, calls, call = built("symsr_x2"), [], layers.MirrorPad.call
+    monkeypatch.setattr(layers.MirrorPad, "call", lambda self, x: calls.append(x) or call(self, x))
     for side in range(3, 9):
         model(noise(1, side, side + 2, 3))
-    assert model._graph.experimental_get_tracing_count() == 1
+    assert len(calls) == 1
 
 
 def test_the_literal_networks_have_the_papers_sizes():
