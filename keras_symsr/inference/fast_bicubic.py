@@ -21,9 +21,10 @@ def enlarge_planes(planes: np.ndarray, scale: int) -> np.ndarray:
     """[C, H + 4, W + 4] float32, W a multiple of BLOCK, to [C, H, scale, W * scale]."""
     across, down = _matrices(scale)
     count, rows, columns = planes.shape
-    step = planes.strides[2]
-    blocks = as_strided(planes, (count, rows, columns // BLOCK, BLOCK + 4), (*planes.strides[:2], BLOCK * step, step))
-    # Row by row, each product is too small for BLAS to start threads of its own.
-    wide = (np.ascontiguousarray(blocks) @ across).reshape(count, rows, -1)
-    plane_step, row_step, _ = wide.strides
-    return down @ as_strided(wide, (count, rows - 4, 5, wide.shape[2]), (plane_step, row_step, row_step, wide.itemsize))
+    plane_step, row_step, step = planes.strides
+    # Overlapping views, in batches so small that BLAS starts no threads of its own.
+    blocks = as_strided(planes, (count, columns // BLOCK, rows, BLOCK + 4), (plane_step, BLOCK * step, row_step, step))
+    wide = np.empty((count, rows, columns // BLOCK, BLOCK * scale), np.float32)
+    np.matmul(blocks, across, out=wide.swapaxes(1, 2))
+    plane_step, row_step, _, step = wide.strides
+    return down @ as_strided(wide, (count, rows - 4, 5, (columns - 4) * scale), (plane_step, row_step, row_step, step))
