@@ -28,7 +28,7 @@ def _gaussian_mean(plane: np.ndarray) -> np.ndarray:
     window = np.exp(-0.5 * ((np.arange(SSIM_WINDOW) - SSIM_WINDOW // 2) / 1.5) ** 2)
     for _ in range(2):
         rows = np.lib.stride_tricks.sliding_window_view(plane, SSIM_WINDOW, axis=0)
-        plane = np.ascontiguousarray((rows @ (window / window.sum())).T)
+        plane = np.ascontiguousarray(((window / window.sum()) @ rows.swapaxes(1, 2)).T)
     return plane
 
 

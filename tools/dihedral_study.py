@@ -101,7 +101,7 @@ def curves(dong: Path, data: Path, write: bool) -> str:
 
     planes = read_planes(data / "train", 64)[::3]
     tests = [plane[226:286, 226:286] for plane in read_planes(data / "val", 286)]
-    families = {
+    families: dict[str, tuple[Callable[..., Upscaler], ...]] = {
         "SRCNN": (models.srcnn, partial(models.srcnn, n1=256, n2=128), models.srcnn_sym),
         "FSRCNN": (
             partial(models.fsrcnn, d=30, s=10, m=1),

@@ -12,5 +12,5 @@ from tools.doc_tables import ROOT
 with tempfile.TemporaryDirectory() as scratch:
     photo = Path(scratch, "astronaut.png")
     Image.fromarray(data.astronaut()).save(photo)
-    sheet = keras_symsr.compare(photo, ["symsr_base_x3"], crop=(348, 129, 129, 129), reduce=True)
+    sheet = keras_symsr.compare(photo, ["symsr_base_x3"], crop=(135, 270, 129, 129), reduce=True)
 sheet.save(ROOT / "docs" / "before_after.png", optimize=True)

@@ -33,22 +33,15 @@ _SCANNER_DATA = (
 _SCANNER_INPUT = "Scans in 0..1 from that simulated scanner. It shows the paper's method; calibrate for a real scanner"
 
 
-def _scores(name: str, data: Path) -> dict[str, str]:
-    models, scale = [name] if name in presets() else [], int(name[-1])
-    row = {"model": name, "sha256": presets()[name].sha256[:12] if models else ""}
-    for test_set in SETS:
-        mean = keras_symsr.evaluate(models, data / test_set, scale=scale).means[-1]
-        row |= {f"{test_set}_psnr": f"{mean.psnr:.3f}", f"{test_set}_ssim": f"{mean.ssim:.4f}"}
-    print(*row.values(), flush=True)
-    return row
-
-
 def _results(data: Path) -> dict[str, dict[str, str]]:
     known = {row["model"]: row for row in csv.DictReader(RESULTS.read_text().splitlines())} if RESULTS.exists() else {}
-    rows = {}
-    for name in [f"bicubic_x{scale}" for scale in SCALES] + [name for name in PHOTO_NAMES if name in presets()]:
-        current = name in known and (name not in presets() or presets()[name].sha256.startswith(known[name]["sha256"]))
-        rows[name] = known[name] if current else _scores(name, data)
+    hashes = {f"bicubic_x{scale}": "" for scale in SCALES} | {name: presets()[name].sha256[:12] for name in PHOTO_NAMES}
+    stale = [name for name in PHOTO_NAMES if known.get(name, {}).get("sha256") != hashes[name]]
+    rows = {name: known.get(name, {}) | {"model": name, "sha256": sha256} for name, sha256 in hashes.items()}
+    for test_set in SETS if stale else ():
+        for model, scale, _, psnr, ssim in keras_symsr.evaluate(stale, data / test_set, progress=True).means:
+            name = model if model in rows else f"{model}_x{scale}"
+            rows[name] |= {f"{test_set}_psnr": f"{psnr:.3f}", f"{test_set}_ssim": f"{ssim:.4f}"}
     with RESULTS.open("w", newline="") as file:
         writer = csv.DictWriter(file, list(rows["bicubic_x2"]), lineterminator="\n")
         writer.writeheader()
@@ -105,8 +98,7 @@ def main(data: Path) -> None:
         return facts + [f"{float(results[f'{family}_x{scale}']['Set5_psnr']):.2f}" for scale in SCALES]
 
     headings = "Family", "Symmetric", "MACs per pixel at x3", *(f"Set5 x{scale}" for scale in SCALES)
-    complete = [family for family in ("bicubic", *FAMILIES) if all(f"{family}_x{scale}" in results for scale in SCALES)]
-    publish("README.md", "zoo", table(headings, map(row, complete)))
+    publish("README.md", "zoo", table(headings, map(row, ("bicubic", *FAMILIES))))
 
 
 if __name__ == "__main__":
