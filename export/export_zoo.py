@@ -70,7 +70,8 @@ def export_preset(name: str, folder: Path) -> bool:
         elsewhere = max(
             np.abs(load(fixed)(batches[-1]) - model(batches[-1])).max() for load in (on_opencv, on_openvino)
         )
-    print(f"{name:18} error {error:.1e}  asymmetry {lopsided:.1e}  OpenCV and OpenVINO {elsewhere:.1e}", flush=True)
+    symmetry = f"  asymmetry {lopsided:.1e}" if presets()[name].symmetric else ""
+    print(f"{name:18} error {error:.1e}  in OpenCV and OpenVINO {elsewhere:.1e}{symmetry}", flush=True)
     return max(error, elsewhere) < MOST_ERROR and lopsided < MOST_ASYMMETRY
 
 
