@@ -10,9 +10,10 @@ import onnxruntime
 import tf2onnx
 from onnxruntime import quantization
 
-from keras_symsr.exporters.onnx_rewrites import fuse_prelus, halve_convolutions
+from keras_symsr.exporters.onnx_rewrites import fuse_prelus, halve_convolutions, repeat_luma_for_colours
 from keras_symsr.exporters.options import INPUT_NAME, OUTPUT_NAME
 from keras_symsr.exporters.pipeline import Pipeline
+from keras_symsr.models.folding import FOLDED_NAME
 
 OPSET = 17
 
@@ -53,6 +54,8 @@ def write(pipeline: Pipeline, path: Path) -> None:
     layout = {"inputs_as_nchw": [f"{INPUT_NAME}:0"], "outputs_as_nchw": ["Identity:0"]} if nchw else {}
     model, _ = tf2onnx.convert.from_function(pipeline.named_function(), [pipeline.spec], opset=OPSET, **layout)
     fuse_prelus(model.graph)
+    if pipeline.model.name == FOLDED_NAME and pipeline.contract.channels == 3:
+        repeat_luma_for_colours(model.graph)
     for value, prefix in ((model.graph.input[0], ""), (model.graph.output[0], f"{OUTPUT_NAME}_")):
         sides: list[str | int] = [f"{prefix}height", f"{prefix}width"]
         sides.insert(0 if nchw else 2, pipeline.contract.channels)

@@ -32,6 +32,16 @@ def fuse_prelus(graph: onnx.GraphProto) -> None:
     _drop_unused(graph)
 
 
+def repeat_luma_for_colours(graph: onnx.GraphProto) -> None:
+    """OpenCV 5 fuses an Add into the Conv before it, and then cannot broadcast SRCNN's one plane over three."""
+    filters = {tensor.name: tensor.dims[0] for tensor in graph.initializer if tensor.dims}
+    planes = {node.output[0] for node in graph.node if node.op_type == "Conv" and filters.get(node.input[1]) == 1}
+    number, add = [(number, node) for number, node in enumerate(graph.node) if node.op_type == "Add"][-1]
+    for plane in planes.intersection(add.input):
+        add.input[list(add.input).index(plane)] = f"{plane}/rgb"
+        graph.node.insert(number, helper.make_node("Concat", [plane] * 3, [f"{plane}/rgb"], axis=1))
+
+
 def halve_convolutions(graph: onnx.GraphProto, is_learnt: Callable[[str], bool]) -> None:
     """Runs the learnt convolutions and their activations in float16, with casts only where they meet the rest.
 
