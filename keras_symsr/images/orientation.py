@@ -1,7 +1,6 @@
 """EXIF orientations, as elements of D4."""
 
 from dataclasses import replace
-from functools import cache
 
 from keras_symsr.d4 import ELEMENTS, Element
 from keras_symsr.images.picture import Page
@@ -31,9 +30,10 @@ def upright(page: Page, orientation: object) -> Page:
 
     def open_turned() -> Raster:
         stored = page.open()
-        turned = cache(lambda: element.apply(stored.array()))
         height, width = (stored.width, stored.height) if element.transpose else (stored.height, stored.width)
-        return replace(stored, height=height, width=width, read=lambda top, bottom: turned()[top:bottom])
+        return replace(
+            stored, height=height, width=width, read=lambda top, bottom: element.apply(stored.array())[top:bottom]
+        ).held()
 
     metadata = page.metadata
     if element.transpose:

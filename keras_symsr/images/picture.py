@@ -9,6 +9,7 @@ from keras_symsr.images.formats import Format
 from keras_symsr.raster import Raster
 
 COLOUR_CHANNELS = {"grey": 1, "rgb": 3, "cmyk": 4, "lab": 3}
+PILLOW_MODES = {"grey": "L", "rgb": "RGB", "cmyk": "CMYK"}
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,11 @@ from PIL import JpegImagePlugin, MpoImagePlugin
 
 from keras_symsr.images import exif, vips
 from keras_symsr.images.formats import JPEG
-from keras_symsr.images.picture import Metadata, Page, Picture
+from keras_symsr.images.picture import PILLOW_MODES, Metadata, Page, Picture
 from keras_symsr.images.read_frames import samples
 from keras_symsr.raster import Raster, check_size
 
-_COLOURS = {"L": "grey", "RGB": "rgb", "CMYK": "cmyk"}
+_COLOURS = {mode: colour for colour, mode in PILLOW_MODES.items()}
 
 
 def _metadata(image: JpegImagePlugin.JpegImageFile) -> Metadata:

@@ -9,7 +9,7 @@ from PIL import Image, PngImagePlugin
 
 from keras_symsr.images.exif import HEADER
 from keras_symsr.images.formats import BMP, GIF, JPEG, PNG, WEBP, Format
-from keras_symsr.images.picture import Metadata, Page, Picture
+from keras_symsr.images.picture import PILLOW_MODES, Metadata, Page, Picture
 
 JPEG_QUALITY = 95
 _JPEG_SEGMENT_BYTES = 65500
@@ -46,7 +46,7 @@ def metadata_options(metadata: Metadata, format: Format) -> dict[str, Any]:
 
 def _pillow_image(page: Page) -> Image.Image:
     pixels = page.open().array()
-    mode = {"grey": "L", "rgb": "RGB", "cmyk": "CMYK"}[page.colour] + "A" * page.alpha
+    mode = PILLOW_MODES[page.colour] + "A" * page.alpha
     return Image.frombytes(mode, pixels.shape[1::-1], pixels.tobytes())
 
 

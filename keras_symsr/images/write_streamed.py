@@ -16,7 +16,7 @@ from PIL import Image
 
 from keras_symsr.images import vips
 from keras_symsr.images.formats import PNG, Format
-from keras_symsr.images.picture import Page
+from keras_symsr.images.picture import PILLOW_MODES, Page
 from keras_symsr.images.write_frames import JPEG_QUALITY, metadata_options
 
 _MOST_BYTES_IN_MEMORY = 1 << 27
@@ -95,7 +95,7 @@ class _Splicer:
 def write_streamed(page: Page, format: Format, path: Path) -> None:
     read_header = _png_header if format is PNG else _jpeg_header
     carrier = io.BytesIO()
-    mode = {"grey": "L", "rgb": "RGB", "cmyk": "CMYK"}[page.colour]
+    mode = PILLOW_MODES[page.colour]
     Image.new(mode, (1, 1)).save(carrier, format.name, **metadata_options(page.metadata, format))
     carrier.seek(0)
     with _vips_image(page, path) as image, path.open("wb") as file:

@@ -9,7 +9,7 @@ import numpy as np
 _COARSE_SIDE, _FINEST_PIXELS = 300, 2_500_000
 _ANGLES = np.arange(-3, 3.1, 0.75)
 _ECC_STOP = cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 40, 1e-6
-# Of the mid frequencies, once aligned. Two pages of text in one layout reach about 0.5.
+# Of the mid frequencies, once aligned.
 LEAST_LIKENESS = 0.75
 
 

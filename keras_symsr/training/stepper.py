@@ -21,13 +21,12 @@ class Stepper:
         batch_size: int,
         weight_decay: float = 0,
         strategy: Any = None,
-        loss: Any = patch_rmse,
     ) -> None:
-        self.network, self.batch_size, self.loss = network, batch_size, loss
+        self.network, self.batch_size = network, batch_size
         optimizer = SOAP(WarmupLinearDecay(learning_rate, steps), weight_decay=weight_decay or None)
         optimizer.exclude_from_weight_decay(var_names=["alpha", "bias"])
         optimizer.build(network.trainable_variables)
-        network.compile(optimizer, loss)
+        network.compile(optimizer, patch_rmse)
         self._round = self._tensorflow_round(strategy) if keras.backend.backend() == "tensorflow" else None
 
     def fit(self, inputs: np.ndarray, targets: np.ndarray) -> float:
@@ -37,7 +36,7 @@ class Stepper:
         return self.network.fit(inputs, targets, self.batch_size, shuffle=False, verbose=0).history["loss"][0]
 
     def _tensorflow_round(self, strategy: Any) -> Any:
-        """The whole round as one graph. `fit` spends as long on its input pipeline as a small network takes to step."""
+        """The whole round as one graph. It needs no input pipeline, which would compete for the cores."""
         import tensorflow as tf
 
         strategy = strategy or tf.distribute.get_strategy()
@@ -52,7 +51,7 @@ class Stepper:
                 for patches in (inputs, targets)
             )
             with tf.GradientTape() as tape:
-                loss = tf.reduce_sum(self.loss(targets, self.network(inputs, training=True))) / self.batch_size
+                loss = tf.reduce_sum(patch_rmse(targets, self.network(inputs, training=True))) / self.batch_size
             variables = self.network.trainable_variables
             self.network.optimizer.apply_gradients(zip(tape.gradient(loss, variables), variables, strict=True))
             return loss

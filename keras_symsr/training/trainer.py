@@ -1,4 +1,4 @@
-"""The training loop: rounds of `fit` on patches made ahead, with a checkpoint after each."""
+"""The training loop: rounds of steps on patches made ahead, with a checkpoint after each."""
 
 import contextlib
 import dataclasses
