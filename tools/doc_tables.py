@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from keras_symsr.inference.workers import core_count
+from keras_symsr.cores import core_count
 
 ROOT = Path(__file__).resolve().parent.parent
 

@@ -41,7 +41,7 @@ def _results(data: Path) -> dict[str, dict[str, str]]:
     for test_set in SETS if stale else ():
         for model, scale, _, psnr, ssim in keras_symsr.evaluate(stale, data / test_set, progress=True).means:
             name = model if model in rows else f"{model}_x{scale}"
-            rows[name] |= {f"{test_set}_psnr": f"{psnr:.3f}", f"{test_set}_ssim": f"{ssim:.4f}"}
+            rows[name] |= {f"{test_set}_psnr": f"{psnr:.5f}", f"{test_set}_ssim": f"{ssim:.4f}"}
     with RESULTS.open("w", newline="") as file:
         writer = csv.DictWriter(file, list(rows["bicubic_x2"]), lineterminator="\n")
         writer.writeheader()

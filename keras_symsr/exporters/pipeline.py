@@ -12,9 +12,13 @@ from keras_symsr.errors import InputError
 from keras_symsr.exporters.content import calibration_batches
 from keras_symsr.exporters.options import INPUT_NAME, OUTPUT_NAME, ExportOptions
 from keras_symsr.layers.common import Tensor
+from keras_symsr.layers.gate import EPSILON
 from keras_symsr.models.contract import Contract, contract
 from keras_symsr.models.folding import FOLDED_NAME, as_upscaler, fold
 from keras_symsr.models.upscaler import Upscaler
+
+# The gates' own would round to zero in float16. This one, and its reciprocal, are normal numbers there.
+_HALF_EPSILON = 2.0**-14
 
 
 @dataclass(frozen=True)
@@ -40,8 +44,8 @@ class Pipeline:
         return tf.function(lambda image: {OUTPUT_NAME: self.run(image)}, input_signature=[self.spec], autograph=False)
 
     def is_learnt(self, node_name: str) -> bool:
-        """Whether a graph node may lose precision. The bicubic skip may not: it carries the picture itself."""
-        return "branch_" in node_name if self.model.name == FOLDED_NAME else True
+        """Whether a graph node may lose precision. The bicubic skip carries the picture itself, and gates divide."""
+        return "branch_" in node_name and "gate_" not in node_name if self.model.name == FOLDED_NAME else True
 
     @property
     def metadata(self) -> dict[str, Any]:
@@ -66,7 +70,8 @@ def prepare(model: keras.Model, channels: int | None, options: ExportOptions) ->
     if channels not in (None, promised.channels):
         raise InputError(f"{model.name} takes {promised.channels} channels, which cannot be changed")
     # ONNX Runtime is far slower on widths that are not a multiple of 8.
-    folded = fold(reference, channel_multiple=8 if options.format == "onnx" else 1)
+    multiple = 8 if options.format == "onnx" else 1
+    folded = fold(reference, multiple, _HALF_EPSILON if options.precision == "float16" else EPSILON)
     batches = []
     if options.calibration:
         batches = calibration_batches(options.calibration, options.shape, promised.channels, options.dtype)

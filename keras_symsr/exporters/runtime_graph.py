@@ -12,6 +12,7 @@ import numpy as np
 import tensorflow as tf
 
 from keras_symsr.layers.common import Tensor
+from keras_symsr.layers.gate import EPSILON
 from keras_symsr.models.folding import Conv, FoldedNetwork, fold_network
 from keras_symsr.models.upscaler import Upscaler
 from keras_symsr.presets.compiled import PACK, CompiledNetwork
@@ -92,6 +93,9 @@ def _activated(x: Tensor, conv: Conv) -> Tensor:
     x = x if conv.bias is None else x + conv.bias
     if isinstance(conv.activation, str):
         return keras.activations.get(conv.activation)(x)
+    if isinstance(conv.activation, np.ndarray):
+        magnitude = tf.abs(x)
+        return x / (tf.reduce_mean(magnitude, -1, keepdims=True) + EPSILON) * _conv(magnitude, conv.activation)
     return tf.nn.leaky_relu(x, conv.activation)
 
 

@@ -1,7 +1,6 @@
 """TFLite, for LiteRT: built-in operators only."""
 
 import json
-import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ import tensorflow as tf
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter
 
+from keras_symsr.cores import core_count
 from keras_symsr.exporters.options import INPUT_NAME, METADATA_NAME, OUTPUT_NAME
 from keras_symsr.exporters.pipeline import Pipeline
 from keras_symsr.exporters.savedmodel import frozen_module
@@ -63,5 +63,5 @@ def write(pipeline: Pipeline, path: Path) -> None:
 
 
 def runner(path: Path) -> Callable[[np.ndarray], np.ndarray]:
-    signature = Interpreter(model_content=path.read_bytes(), num_threads=os.cpu_count()).get_signature_runner()
+    signature = Interpreter(model_content=path.read_bytes(), num_threads=core_count()).get_signature_runner()
     return lambda batch: signature(**{INPUT_NAME: batch})[OUTPUT_NAME]

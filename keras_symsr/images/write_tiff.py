@@ -13,6 +13,7 @@ import tifffile
 from PIL.ExifTags import IFD, Base
 from PIL.TiffImagePlugin import ImageFileDirectory_v2
 
+from keras_symsr.cores import core_count
 from keras_symsr.images import exif
 from keras_symsr.images.picture import COLOUR_CHANNELS, Page, Picture
 from keras_symsr.raster import Raster
@@ -34,7 +35,7 @@ def _compressed(strip: np.ndarray) -> bytes:
 
 def _strips(raster: Raster, rows: int) -> Iterator[bytes]:
     step = max(1, raster.strip_rows // rows) * rows
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(core_count()) as pool:
         for top in range(0, raster.height, step):
             block = raster.read(top, min(top + step, raster.height))
             yield from pool.map(_compressed, np.split(block, range(rows, len(block), rows)))

@@ -12,13 +12,13 @@ from pathlib import Path
 from tqdm import tqdm
 
 from keras_symsr import __version__
+from keras_symsr.cores import core_count
 from keras_symsr.errors import InputError, describe
 from keras_symsr.images.formats import Format, format_for_ending, image_files
 from keras_symsr.inference.engines import Model
 from keras_symsr.inference.files import FileJob
 from keras_symsr.inference.ledger import LEDGER_NAME, Ledger, file_hash
 from keras_symsr.inference.sizing import Sizing
-from keras_symsr.inference.workers import core_count
 
 
 @dataclass

@@ -4,6 +4,7 @@ import itertools
 import math
 import numbers
 from dataclasses import dataclass
+from functools import cached_property
 
 from keras_symsr.errors import InputError
 from keras_symsr.inference.engine import Engine
@@ -43,12 +44,13 @@ class Sizing:
             if side is not None and not (isinstance(side, int | numbers.Integral) and side > 0):
                 raise InputError(f"{name} must be a whole number of pixels; received {side!r}")
         if not self._family():
-            self._single()
+            _ = self._single  # A bad model is refused before any work.
 
     def _family(self) -> dict[int, str]:
         family = DEFAULT_FAMILY if self.model is None else self.model
         return {preset.scale: name for name, preset in presets().items() if preset.family == family}
 
+    @cached_property
     def _single(self) -> Engine:
         assert self.model is not None
         return engine_for(self.model)
@@ -56,7 +58,7 @@ class Sizing:
     def factors(self, width: int, height: int) -> tuple[float, float]:
         """The enlargement across and down. With both a width and a height, the picture fits within them."""
         stated = [side / old for side, old in ((self.width, width), (self.height, height)) if side]
-        factor = min(stated, default=self.scale or (2 if self._family() else self._single().scale))
+        factor = min(stated, default=self.scale or (2 if self._family() else self._single.scale))
         across, down = (max(1, math.floor(side * factor + 0.5)) / side for side in (width, height))
         return across, down
 
@@ -70,10 +72,10 @@ class Sizing:
             raise InputError(f"{size[0]}x{size[1]} from {width}x{height} is past the limits of {limits}")
         if family := self._family():
             return [engine_for(family[scale]) for scale in _chain(list(family), factor)], size
-        engine = self._single()
+        engine = self._single
         return [engine] * (len(_chain([engine.scale], factor)) if engine.scale > 1 else 1), size
 
     def identity(self) -> str:
         """Changes whenever the result could."""
-        models = [presets()[name].sha256 for name in self._family().values()] or [self._single().identity]
+        models = [presets()[name].sha256 for name in self._family().values()] or [self._single.identity]
         return repr((models, self.scale and float(self.scale), self.width, self.height))

@@ -4,9 +4,7 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
-
-def core_count() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+from keras_symsr.cores import core_count
 
 
 @cache

@@ -7,6 +7,7 @@ from keras_symsr.layers.d4_conv2d import D4Conv2D
 from keras_symsr.layers.depth_to_space import DepthToSpace
 from keras_symsr.layers.dihedral_ensemble import DihedralEnsemble
 from keras_symsr.layers.dihedral_transforms import DihedralTransforms
+from keras_symsr.layers.gate import Gate
 from keras_symsr.layers.luma import Luma
 from keras_symsr.layers.mirror_pad import MirrorPad
 from keras_symsr.layers.sef_depth_to_space import SEFDepthToSpace
@@ -18,6 +19,7 @@ __all__ = [
     "DepthToSpace",
     "DihedralEnsemble",
     "DihedralTransforms",
+    "Gate",
     "Luma",
     "MirrorPad",
     "SEFDepthToSpace",

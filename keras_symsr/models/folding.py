@@ -12,6 +12,7 @@ from keras import ops
 from keras_symsr import d4, layers
 from keras_symsr.layers.common import Tensor
 from keras_symsr.layers.dihedral_ensemble import median_of_eight
+from keras_symsr.layers.gate import EPSILON
 from keras_symsr.models.upscaler import Upscaler
 
 FOLDED_NAME = "folded"
@@ -26,8 +27,12 @@ class Conv(NamedTuple):
 
     kernel: np.ndarray
     bias: np.ndarray | None = None
-    # A Keras activation's name, or PReLU's slope.
-    activation: str | float = "linear"
+    # A Keras activation's name, PReLU's slope, or the 1x1 kernel of a `Gate`.
+    activation: str | float | np.ndarray = "linear"
+
+    @property
+    def macs(self) -> int:
+        return self.kernel.size + (self.activation.size if isinstance(self.activation, np.ndarray) else 0)
 
 
 @dataclass(frozen=True)
@@ -45,7 +50,7 @@ class FoldedNetwork:
     @property
     def macs(self) -> int:
         """Multiply-accumulates per input pixel, in the learnt convolutions."""
-        return sum(conv.kernel.size for branch in self.branches for conv in branch) * self.enlargement**2
+        return sum(conv.macs for branch in self.branches for conv in branch) * self.enlargement**2
 
     def widened(self, multiple: int, below: int | None = None) -> "FoldedNetwork":
         """Hidden layers (of fewer than `below` channels) padded with dead channels to a multiple, for SIMD kernels."""
@@ -56,6 +61,9 @@ class FoldedNetwork:
                 filters = kernel.shape[3]
                 adding = -filters % multiple if n < len(branch) and (below is None or filters < below) else 0
                 kernel = np.pad(kernel, [(0, 0), (0, 0), (0, added), (0, adding)])
+                if isinstance(activation, np.ndarray):
+                    # Dead channels lower the gate's mean.
+                    activation = np.pad(activation, [(0, 0)] * 2 + [(0, adding)] * 2) * (filters / (filters + adding))
                 convs.append(Conv(kernel, None if bias is None else np.pad(bias, (0, adding)), activation))
                 added = adding
             branches.append(convs)
@@ -69,6 +77,14 @@ class FoldedNetwork:
         return ops.conv(ops.concatenate(outputs, axis=-1), self.merge, data_format="channels_last")
 
 
+def _is_conv(layer: keras.Layer) -> bool:
+    return isinstance(layer, layers.D4Conv2D | layers.ZeroSumConv2D) or type(layer) is keras.layers.Conv2D
+
+
+def _is_linear(conv: Conv) -> bool:
+    return isinstance(conv.activation, str) and conv.activation == "linear"
+
+
 def _conv(layer: keras.Layer) -> Conv:
     tied = isinstance(layer, layers.D4Conv2D | layers.ZeroSumConv2D)
     kernel = ops.convert_to_numpy(layer.effective_kernel() if tied else layer.kernel)
@@ -78,6 +94,16 @@ def _conv(layer: keras.Layer) -> Conv:
     if settings != ("valid", (1, 1), (1, 1), 1, kernel.shape[1]):
         raise NotFoldableError(layer.name)
     return Conv(kernel, ops.convert_to_numpy(layer.bias) if layer.use_bias else None, layer.activation.__name__)
+
+
+def _activation(layer: keras.layers.PReLU | layers.Gate) -> float | np.ndarray:
+    if isinstance(layer, keras.layers.PReLU) and layer.alpha.shape == (1, 1, 1):
+        return layer.alpha.numpy().item()
+    if isinstance(layer, layers.Gate) and _is_conv(layer.mix):
+        mix = _conv(layer.mix)
+        if _is_linear(mix) and mix.bias is None and mix.kernel.shape[2] == mix.kernel.shape[3]:
+            return mix.kernel
+    raise NotFoldableError(layer.name)
 
 
 def _turned(branch: list[Conv], element: d4.Element) -> list[Conv]:
@@ -104,15 +130,10 @@ def _with_layer(network: FoldedNetwork, layer: keras.Layer) -> FoldedNetwork:
     stack = network.branches[0]
     if len(network.branches) > 1 or network.subpixels > 1:
         raise NotFoldableError(f"{layer.name} follows the output")
-    if isinstance(layer, layers.D4Conv2D | layers.ZeroSumConv2D) or type(layer) is keras.layers.Conv2D:
+    if _is_conv(layer):
         return replace(network, branches=[[*stack, _conv(layer)]])
-    if (
-        isinstance(layer, keras.layers.PReLU)
-        and stack
-        and stack[-1].activation == "linear"
-        and layer.alpha.shape == (1, 1, 1)
-    ):
-        return replace(network, branches=[[*stack[:-1], stack[-1]._replace(activation=layer.alpha.numpy().item())]])
+    if isinstance(layer, keras.layers.PReLU | layers.Gate) and stack and _is_linear(stack[-1]):
+        return replace(network, branches=[[*stack[:-1], stack[-1]._replace(activation=_activation(layer))]])
     if isinstance(layer, layers.DepthToSpace):
         return replace(network, subpixels=layer.scale)
     if isinstance(layer, layers.SEFDepthToSpace):
@@ -145,43 +166,53 @@ def as_upscaler(model: keras.Model) -> keras.Model:
     return inner.rebuilt(network=layers.DihedralEnsemble(inner.network, model.reduction), origin=None)
 
 
-def _plain_stack(convs: Sequence[Conv], name: str) -> keras.Sequential:
+def _plain_conv(conv: Conv, name: str) -> keras.layers.Conv2D:
+    kernel, bias, activation = conv
+    size, _, inputs, filters = kernel.shape
+    named = activation if isinstance(activation, str) else None
+    layer = keras.layers.Conv2D(
+        filters, size, activation=named, use_bias=bias is not None, kernel_initializer="zeros", name=name
+    )
+    layer.build((None, None, None, inputs))
+    layer.set_weights([kernel] if bias is None else [kernel, bias])
+    return layer
+
+
+def plain_stack(convs: Sequence[Conv], epsilon: float = EPSILON) -> list[keras.Layer]:
     stack: list[keras.Layer] = []
-    for n, (kernel, bias, activation) in enumerate(convs):
-        named = activation if isinstance(activation, str) else None
-        size, _, inputs, filters = kernel.shape
-        conv = keras.layers.Conv2D(
-            filters, size, activation=named, use_bias=bias is not None, kernel_initializer="zeros", name=f"conv_{n}"
-        )
-        conv.build((None, None, None, inputs))
-        conv.set_weights([kernel] if bias is None else [kernel, bias])
-        stack.append(conv)
-        if named is None:
-            slope = keras.initializers.Constant(activation)
+    for n, conv in enumerate(convs):
+        stack.append(_plain_conv(conv, f"conv_{n}"))
+        if isinstance(conv.activation, np.ndarray):
+            stack.append(layers.Gate(_plain_conv(Conv(conv.activation), f"mix_{n}"), epsilon, name=f"gate_{n}"))
+        elif not isinstance(conv.activation, str):
+            slope = keras.initializers.Constant(conv.activation)
             stack.append(keras.layers.PReLU(slope, shared_axes=(1, 2), name=f"prelu_{n}"))
-    return keras.Sequential([keras.Input((None, None, 1)), *stack], name=name)
+    return stack
 
 
-def plain_network(network: FoldedNetwork) -> keras.Model:
+def plain_network(network: FoldedNetwork, epsilon: float) -> keras.Model:
     x = luma = keras.Input((None, None, 1))
     if network.enlargement > 1:
         x = layers.BicubicUpsample(network.enlargement, name="enlarge")(x)
         x = keras.layers.Cropping2D(network.trim, name="trim")(x)
-    outputs = [_plain_stack(branch, f"branch_{n}")(x) for n, branch in enumerate(network.branches)]
+    outputs = [
+        keras.Sequential([keras.Input((None, None, 1)), *plain_stack(branch, epsilon)], name=f"branch_{n}")(x)
+        for n, branch in enumerate(network.branches)
+    ]
     output = network.pool(outputs)
     if network.subpixels > 1:
         output = layers.DepthToSpace(network.subpixels, name="subpixels")(output)
     return keras.Model(luma, output, name="network")
 
 
-def fold(model: keras.Model, channel_multiple: int = 1) -> keras.Model:
+def fold(model: keras.Model, channel_multiple: int = 1, epsilon: float = EPSILON) -> keras.Model:
     """The same function from plain `Conv2D`s, with no flips or transposes. Other people's networks pass unchanged."""
     model = as_upscaler(model)
     if not isinstance(model, Upscaler):
         return model
     try:
         return model.rebuilt(
-            network=plain_network(fold_network(model).widened(channel_multiple)), origin=None, name=FOLDED_NAME
+            network=plain_network(fold_network(model).widened(channel_multiple), epsilon), origin=None, name=FOLDED_NAME
         )
     except NotFoldableError:
         return model

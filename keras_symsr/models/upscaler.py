@@ -14,7 +14,7 @@ from keras_symsr.layers.luma import Luma
 from keras_symsr.layers.mirror_pad import MirrorPad
 from keras_symsr.resize import BICUBIC_RADIUS
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @serializable
@@ -102,6 +102,9 @@ class Upscaler(keras.Model):
     @classmethod
     def from_config(cls, config: Config) -> "Upscaler":
         config = dict(config)
-        if config.pop("format_version") > FORMAT_VERSION:
+        version = config.pop("format_version")
+        if version > FORMAT_VERSION:
             raise InputError("the model was saved by a newer keras_symsr: upgrade to open it")
+        if version == 1 and config["origin"].get("architecture") == "symsr":
+            config["origin"] = config["origin"] | {"shape": config["origin"]["shape"] | {"gated": False}}
         return cls(**{**config, "network": keras.saving.deserialize_keras_object(config["network"])})

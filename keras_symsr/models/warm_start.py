@@ -7,6 +7,7 @@ import numpy as np
 
 from keras_symsr import d4
 from keras_symsr.errors import InputError
+from keras_symsr.layers.gate import Gate
 from keras_symsr.models.upscaler import Upscaler
 from keras_symsr.resize import keys_cubic
 
@@ -16,7 +17,7 @@ def leaf_layers(model: keras.Model) -> Iterator[keras.Layer]:
         if isinstance(layer, keras.Model):
             yield from leaf_layers(layer)
         else:
-            yield layer
+            yield layer.mix if isinstance(layer, Gate) else layer
 
 
 def _adapted_head(head: np.ndarray, old_scale: int, scale: int, shape: tuple[int, ...]) -> np.ndarray | None:

@@ -8,8 +8,8 @@ import numpy as np
 
 from keras_symsr import d4
 from keras_symsr.layers.depth_to_space import DepthToSpace
-from keras_symsr.models.folding import fold_network
-from keras_symsr.models.plain_layers import first_conv, head_conv, hidden_conv, prelu
+from keras_symsr.models.folding import fold_network, plain_stack
+from keras_symsr.models.plain_layers import first_conv
 from keras_symsr.models.upscaler import Upscaler
 from keras_symsr.presets.loading import load
 from keras_symsr.resize import bicubic, inset
@@ -50,14 +50,11 @@ def _examples(pairs: list[Pair], rng: np.random.Generator) -> Iterator[tuple[np.
 
 def _untied(preset: Upscaler) -> Upscaler:
     """The preset as free convolutions, still blind to brightness and contrast."""
-    *hidden, head = fold_network(preset).branches[0]
-    layers, weights = [keras.Input((None, None, 1))], []
-    for n, (kernel, _, slope) in enumerate(hidden):
-        size, _, _, filters = kernel.shape
-        layers += [hidden_conv(n, filters, size, False) if n else first_conv(filters, size, False), prelu(n)]
-        weights += [kernel, np.full((1, 1, 1), slope)]
-    network = keras.Sequential([*layers, head_conv(4, 3, False), DepthToSpace(2, name="subpixels")], name="network")
-    network.set_weights([*weights, head.kernel])
+    first, *others = plain_stack(fold_network(preset).branches[0])
+    blind = first_conv(first.filters, first.kernel_size[0], False)
+    layers = [keras.Input((None, None, 1)), blind, *others, DepthToSpace(2, name="subpixels")]
+    network = keras.Sequential(layers, name="network")
+    blind.set_weights(first.get_weights())
     return Upscaler(network, 2, preset.halo, name="scanner_symsr_x2")
 
 

@@ -17,7 +17,8 @@ def _matrix_shape(variable: Any) -> tuple[int, int]:
 def _eigenbasis(covariance: Tensor) -> Tensor:
     # Squared gradients come close to float32's smallest numbers, where eigh may not converge.
     normalised = covariance / (ops.max(ops.abs(covariance)) + 1e-30)
-    return ops.eigh(normalised + 1e-6 * ops.eye(covariance.shape[0]))[1]
+    # Nor may it on the many equal eigenvalues of a tied kernel, so the ridge is uneven.
+    return ops.eigh(normalised + ops.diag(ops.linspace(1e-6, 2e-6, covariance.shape[0])))[1]
 
 
 @serializable

@@ -9,7 +9,7 @@ from keras_symsr.presets.loading import load
 from keras_symsr.training.recipe import Recipe
 
 
-def _built(architecture: str, scale: int, shape: dict[str, object]) -> models.Upscaler:
+def built(architecture: str, scale: int, shape: dict[str, object]) -> models.Upscaler:
     builder = getattr(models, architecture)
     known = [name for name in inspect.signature(builder).parameters if name not in ("scale", "channels")]
     for key in shape:
@@ -23,7 +23,7 @@ def _built(architecture: str, scale: int, shape: dict[str, object]) -> models.Up
 
 def starting_model(recipe: Recipe) -> models.Upscaler:
     if recipe.start_from is None:
-        return _built(recipe.architecture or "symsr", recipe.scale or 2, recipe.shape)
+        return built(recipe.architecture or "symsr", recipe.scale or 2, recipe.shape)
     source = load(recipe.start_from, channels=1)
     if not isinstance(source, models.Upscaler):
         raise InputError(f"{recipe.start_from} was not built by keras_symsr, so it cannot be trained here")
@@ -34,6 +34,6 @@ def starting_model(recipe: Recipe) -> models.Upscaler:
         raise InputError(f"{recipe.start_from} does not record its architecture: name one")
     architecture = recipe.architecture or source.origin["architecture"]
     inherited = source.origin["shape"] if architecture == source.origin.get("architecture") else {}
-    model = _built(architecture, scale, inherited | recipe.shape)
+    model = built(architecture, scale, inherited | recipe.shape)
     warm_start(model, source)
     return model

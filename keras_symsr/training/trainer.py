@@ -18,13 +18,14 @@ from keras_symsr.atomic import refuse_existing
 from keras_symsr.errors import InputError
 from keras_symsr.exporters.model_file import save_model
 from keras_symsr.models.upscaler import Upscaler
+from keras_symsr.presets.records import presets
 from keras_symsr.tensorboard_log import TensorBoardLog
 from keras_symsr.training import data
-from keras_symsr.training.checkpoints import Checkpoint
+from keras_symsr.training.checkpoints import Checkpoint, SavedRun
 from keras_symsr.training.devices import default_strategy, is_chief
 from keras_symsr.training.patches import PatchSampler
 from keras_symsr.training.recipe import Recipe
-from keras_symsr.training.starting_model import starting_model
+from keras_symsr.training.starting_model import built, starting_model
 from keras_symsr.training.stepper import Stepper
 from keras_symsr.training.validation import Validation
 
@@ -44,16 +45,16 @@ def _identity(recipe: Recipe, planes: list[np.ndarray], model: Upscaler) -> dict
     settings = dataclasses.asdict(recipe)
     for place in ("output", "validation", "validations"):
         del settings[place]
-    return settings | {
-        "data": data.digest(planes),
-        "start_from": recipe.start_from and data.digest(model.get_weights()),
-    }
+    # A preset keeps its name, so that a run outlives a release with better weights.
+    if recipe.start_from and recipe.start_from not in presets():
+        settings["start_from"] = data.digest(model.get_weights())
+    return settings | {"data": data.digest(planes)}
 
 
-def _resume(checkpoint: Checkpoint, overwrite: bool, chief: bool) -> int:
+def _saved_run(checkpoint: Checkpoint, fresh: Upscaler, overwrite: bool, chief: bool) -> SavedRun | None:
     """Even with `overwrite`, a checkpoint of this very run is used: the command must be safe to repeat."""
     try:
-        return checkpoint.restore()
+        return checkpoint.read(fresh)
     except InputError:
         if not overwrite:
             raise
@@ -61,7 +62,7 @@ def _resume(checkpoint: Checkpoint, overwrite: bool, chief: bool) -> int:
         checkpoint.path.unlink()
         for name in _BOARDS:
             shutil.rmtree(checkpoint.path.with_name(name), ignore_errors=True)
-    return 0
+    return None
 
 
 def _validate(model: Upscaler, validation: Validation, boards: dict[str, TensorBoardLog], step: int) -> float:
@@ -106,7 +107,7 @@ def _run(
                 psnr = _validate(model, validation, boards, step)
                 bar.set_postfix_str(f"{psnr:.2f} dB, bicubic {validation.bicubic_score.psnr:.2f}", refresh=False)
             boards["model"].flush()
-            checkpoint.save(step)
+            checkpoint.save(model, step)
             bar.update(steps)
 
 
@@ -133,14 +134,20 @@ def train(
     refuse_existing(output, overwrite)
     strategy = strategy or default_strategy()
     keras.utils.set_random_seed(recipe.seed)
-    with strategy.scope() if strategy else contextlib.nullcontext():
+    scope, chief = strategy.scope if strategy else contextlib.nullcontext, is_chief(strategy)
+    with scope():
         model = starting_model(recipe)
+    training, held_out = data.split(recipe, folder, model.scale)
+    checkpoint = Checkpoint(run_folder(output) / "checkpoint.npz", _identity(recipe, training, model))
+    saved = _saved_run(checkpoint, model, overwrite, chief)
+    with scope():
+        if saved and saved.origin != model.origin:
+            model = built(saved.origin["architecture"], model.scale, saved.origin["shape"])
         rate = recipe.learning_rate or (0.001 if recipe.start_from else 0.01)
         stepper = Stepper(model.network, rate, recipe.steps, recipe.batch_size, recipe.weight_decay, strategy)
-    training, held_out = data.split(recipe, folder, model.scale)
-    checkpoint = Checkpoint(run_folder(output) / "checkpoint.npz", model.network, _identity(recipe, training, model))
-    chief = is_chief(strategy)
-    step = _resume(checkpoint, overwrite, chief)
+    if saved:
+        saved.restore(model.network)
+    step = saved.step if saved else 0
     log.info(
         "%s; watch with: tensorboard --logdir %s",
         f"resuming at step {step}" if step else "training",

@@ -44,8 +44,8 @@ def test_an_ensemble_around_a_users_network(tmp_path, ending, reduction):
 
 def test_names_metadata_and_clean_graphs(tmp_path):
     for ending in ENDINGS:
-        export("symsr_small_x3", tmp_path / f"model{ending}")
-    model = keras_symsr.load("symsr_small_x3")
+        export("fsrcnn_x3", tmp_path / f"model{ending}")
+    model = keras_symsr.load("fsrcnn_x3")
     activations = sum(layer.name.startswith("prelu") for layer in model.network.layers)
     expected = {"scale": 3, "halo": model.halo, "value_range": "any"}
 
@@ -124,6 +124,7 @@ def test_lower_precision_is_smaller_and_spares_the_picture(tmp_path, photos, end
     batch = sample()[None, :50, 70:150] / np.float32(255)
     assert small.size_bytes < 0.85 * full.size_bytes
     assert least_psnr < psnr(runner(small.path)(batch), runner(full.path)(batch), 1) < 120
+    np.testing.assert_allclose(runner(small.path)(np.zeros_like(batch)), 0, atol=1 / 255)
 
 
 def test_a_failed_check_leaves_the_old_file_and_nothing_else(tmp_path, monkeypatch):

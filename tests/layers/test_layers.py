@@ -11,6 +11,7 @@ LAYERS = {
     "bicubic": (lambda: layers.BicubicUpsample(3), 3),
     "tied": (lambda: layers.D4Conv2D("4a+1", "8+4d", 3, zero_sum=True), 5),
     "depth_to_space": (lambda: layers.DepthToSpace(2), 4),
+    "gate": (lambda: layers.Gate(layers.D4Conv2D("4a+1", "4a+1", 1)), 5),
     "luma": (layers.Luma, 3),
     "mirror": (lambda: layers.MirrorPad(11), 2),
     "zero_sum": (lambda: layers.ZeroSumConv2D(2, 3), 1),
@@ -71,6 +72,13 @@ def test_sef_reassembles_the_image_that_its_branches_were_cut_from(scale):
     turned = [g.apply(high, (1, 2)) for g in d4.ELEMENTS]
     branches = [np.concatenate([image[:, i::scale, j::scale] for i, j in corners], axis=-1) for image in turned]
     np.testing.assert_allclose(layers.SEFDepthToSpace(scale)(branches), high, atol=1e-6)
+
+
+@given(st.sampled_from([-1e6, -1.0, 0.0, 1e-6, 255.0]))
+def test_a_gate_passes_any_factor_through_but_is_not_linear(factor):
+    gate, (x, y) = layers.Gate(keras.layers.Conv2D(4, 1, use_bias=False)), noise(2, 1, 3, 3, 4) - 0.5
+    np.testing.assert_allclose(gate(factor * x), factor * np.asarray(gate(x)), atol=1e-4 * abs(factor))
+    assert np.abs(gate(x + y) - gate(x) - gate(y)).max() > 0.01
 
 
 def test_bad_arguments_are_quoted():

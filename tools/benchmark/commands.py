@@ -8,7 +8,7 @@ from pathlib import Path
 import tifffile
 from PIL import Image
 
-from keras_symsr.inference.workers import core_count
+from keras_symsr.cores import core_count
 from tools.benchmark.timing import COMMAND, Usage, photo, usage
 from tools.doc_tables import table
 

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 import onnxruntime
 
-from keras_symsr.inference.workers import core_count
+from keras_symsr.cores import core_count
 
 Upscale: TypeAlias = Callable[[np.ndarray], np.ndarray]
 
