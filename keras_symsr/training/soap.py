@@ -17,8 +17,10 @@ def _matrix_shape(variable: Any) -> tuple[int, int]:
 def _eigenbasis(covariance: Tensor) -> Tensor:
     # Squared gradients come close to float32's smallest numbers, where eigh may not converge.
     normalised = covariance / (ops.max(ops.abs(covariance)) + 1e-30)
-    # Nor may it on the many equal eigenvalues of a tied kernel, so the ridge is uneven.
-    return ops.eigh(normalised + ops.diag(ops.linspace(1e-6, 2e-6, covariance.shape[0])))[1]
+    ridged = normalised + 1e-6 * ops.eye(covariance.shape[0])
+    # Even so, TensorFlow's float32 solver fails on a rare matrix, and a resumed run would meet it again.
+    precise = ops.cast(ridged, "float64") if keras.backend.backend() == "tensorflow" else ridged
+    return ops.cast(ops.eigh(precise)[1], ridged.dtype)
 
 
 @serializable
