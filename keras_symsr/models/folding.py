@@ -12,7 +12,7 @@ from keras import ops
 from keras_symsr import d4, layers
 from keras_symsr.layers.common import Tensor
 from keras_symsr.layers.dihedral_ensemble import median_of_eight
-from keras_symsr.layers.gate import EPSILON
+from keras_symsr.layers.gate import EPSILON, Gate
 from keras_symsr.models.upscaler import Upscaler
 
 FOLDED_NAME = "folded"
@@ -96,10 +96,10 @@ def _conv(layer: keras.Layer) -> Conv:
     return Conv(kernel, ops.convert_to_numpy(layer.bias) if layer.use_bias else None, layer.activation.__name__)
 
 
-def _activation(layer: keras.layers.PReLU | layers.Gate) -> float | np.ndarray:
+def _activation(layer: keras.layers.PReLU | Gate) -> float | np.ndarray:
     if isinstance(layer, keras.layers.PReLU) and layer.alpha.shape == (1, 1, 1):
         return layer.alpha.numpy().item()
-    if isinstance(layer, layers.Gate) and _is_conv(layer.mix):
+    if isinstance(layer, Gate) and _is_conv(layer.mix):
         mix = _conv(layer.mix)
         if _is_linear(mix) and mix.bias is None and mix.kernel.shape[2] == mix.kernel.shape[3]:
             return mix.kernel
@@ -132,7 +132,7 @@ def _with_layer(network: FoldedNetwork, layer: keras.Layer) -> FoldedNetwork:
         raise NotFoldableError(f"{layer.name} follows the output")
     if _is_conv(layer):
         return replace(network, branches=[[*stack, _conv(layer)]])
-    if isinstance(layer, keras.layers.PReLU | layers.Gate) and stack and _is_linear(stack[-1]):
+    if isinstance(layer, keras.layers.PReLU | Gate) and stack and _is_linear(stack[-1]):
         return replace(network, branches=[[*stack[:-1], stack[-1]._replace(activation=_activation(layer))]])
     if isinstance(layer, layers.DepthToSpace):
         return replace(network, subpixels=layer.scale)
@@ -183,7 +183,7 @@ def plain_stack(convs: Sequence[Conv], epsilon: float = EPSILON) -> list[keras.L
     for n, conv in enumerate(convs):
         stack.append(_plain_conv(conv, f"conv_{n}"))
         if isinstance(conv.activation, np.ndarray):
-            stack.append(layers.Gate(_plain_conv(Conv(conv.activation), f"mix_{n}"), epsilon, name=f"gate_{n}"))
+            stack.append(Gate(_plain_conv(Conv(conv.activation), f"mix_{n}"), epsilon, name=f"gate_{n}"))
         elif not isinstance(conv.activation, str):
             slope = keras.initializers.Constant(conv.activation)
             stack.append(keras.layers.PReLU(slope, shared_axes=(1, 2), name=f"prelu_{n}"))
