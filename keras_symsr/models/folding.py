@@ -99,7 +99,7 @@ def _conv(layer: keras.Layer) -> Conv:
 def _activation(layer: keras.layers.PReLU | Gate) -> float | np.ndarray:
     if isinstance(layer, keras.layers.PReLU) and layer.alpha.shape == (1, 1, 1):
         return layer.alpha.numpy().item()
-    if isinstance(layer, Gate) and _is_conv(layer.mix):
+    if isinstance(layer, Gate) and layer.epsilon == EPSILON and _is_conv(layer.mix):
         mix = _conv(layer.mix)
         if _is_linear(mix) and mix.bias is None and mix.kernel.shape[2] == mix.kernel.shape[3]:
             return mix.kernel

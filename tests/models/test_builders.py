@@ -92,6 +92,12 @@ def test_padding_the_channels_does_not_change_what_gates_do():
     np.testing.assert_allclose(models.fold(model, channel_multiple=8)(low), model(low), atol=1e-5)
 
 
+def test_folding_keeps_a_gates_own_epsilon():
+    model, low = built("symsr_x2"), noise(1, 5, 8, 3)
+    model.network.get_layer("gate_0").epsilon = 1.0
+    np.testing.assert_allclose(models.fold(model)(low), model(low), atol=1e-5)
+
+
 def test_a_direct_call_is_traced_once_for_all_sizes(monkeypatch):
     model, calls, call = built("symsr_x2"), [], layers.MirrorPad.call
     monkeypatch.setattr(layers.MirrorPad, "call", lambda self, x: calls.append(x) or call(self, x))
