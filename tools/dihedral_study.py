@@ -100,32 +100,29 @@ def curves(dong: Path, data: Path, write: bool) -> str:
 
     planes = read_planes(data / "train", 64)[::3]
     tests = [plane[226:286, 226:286] for plane in read_planes(data / "val", 286)]
-    families: dict[str, tuple[Callable[..., Upscaler] | None, ...]] = {
-        "SRCNN": (models.srcnn, None, models.srcnn_sym),
-        "FSRCNN": (
-            partial(models.fsrcnn, d=30, s=10, m=1),
-            partial(models.fsrcnn, d=120, s=40, m=1),
-            partial(models.fsrcnn_sef, d=30, s=10, m=1),
-        ),
+    fsrcnn = partial(models.fsrcnn, d=30, s=10, m=1)
+    families: dict[str, dict[str, Callable[..., Upscaler]]] = {
+        "SRCNN": {"plain": models.srcnn, "augmented": models.srcnn, "symmetric": models.srcnn_sym},
+        "FSRCNN": {
+            "plain": fsrcnn,
+            "augmented": fsrcnn,
+            "four times the nodes": partial(models.fsrcnn, d=120, s=40, m=1),
+            "symmetric": partial(models.fsrcnn_sef, d=30, s=10, m=1),
+        },
     }
-    labels = "plain", "augmented", "four times the nodes", "symmetric"
+    labels = list(families["FSRCNN"])
     figure, rows = Figure(figsize=(13, 6.5), layout="constrained"), []
     panels = figure.subplots(2, 4, sharey="col").T
     for column, (name, scale) in zip(panels, [("SRCNN", 2), *(("FSRCNN", scale) for scale in SCALES)], strict=True):
-        (plain, wide, symmetric), finals = families[name], {}
-        assert plain
-        halo = plain(scale).halo
+        halo, finals = families[name]["plain"](scale).halo, {}
         sampler = PatchSampler((degrade(plane, scale) for plane in planes), 1, scale, halo, residual=False)
-        for label, build in zip(labels, (plain, plain, wide, symmetric), strict=True):
-            if build is None:
-                continue
+        for label, build in families[name].items():
             keras.utils.set_random_seed(0)
             sampler.transforms = d4.ELEMENTS if label == "augmented" else d4.ELEMENTS[:1]
             curve = _curve(build(scale, channels=1, literal=True), sampler, tests)
             for axes, x in zip(column, curve.T, strict=False):
                 axes.plot(x, curve[:, 2], ".-", label=label, color=f"C{labels.index(label)}")
             finals[label] = curve[-1]
-        print(name, scale, finals, flush=True)
         cells = {label: f"{score:.2f} ({seconds:.0f})" for label, (_, seconds, score) in finals.items()}
         rows.append((f"{name} x{scale}", *(cells.get(label, "") for label in labels)))
         best = max(score for *_, score in finals.values())

@@ -42,10 +42,11 @@ def test_an_ensemble_around_a_users_network(tmp_path, ending, reduction):
     np.testing.assert_allclose(runner(export(model, tmp_path / f"model{ending}").path)(batch), model(batch), atol=1e-4)
 
 
-def test_names_metadata_and_clean_graphs(tmp_path):
+@pytest.mark.parametrize("name", ["symsr_small_x3", "fsrcnn_x3"])
+def test_names_metadata_and_clean_graphs(tmp_path, name):
     for ending in ENDINGS:
-        export("fsrcnn_x3", tmp_path / f"model{ending}")
-    model = keras_symsr.load("fsrcnn_x3")
+        export(name, tmp_path / f"model{ending}")
+    model = keras_symsr.load(name)
     activations = sum(layer.name.startswith("prelu") for layer in model.network.layers)
     expected = {"scale": 3, "halo": model.halo, "value_range": "any"}
 
