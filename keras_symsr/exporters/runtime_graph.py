@@ -27,14 +27,18 @@ def _conv(x: Tensor, kernel: np.ndarray) -> Tensor:
     return tf.nn.conv2d(x, kernel.astype(np.float32), 1, "VALID")
 
 
-def _groups_spanned(columns: int) -> int:
-    """How many groups of input a group of output depends on, for a kernel this wide."""
-    return math.ceil((columns + PACK - 1) / PACK)
+def spare_groups(reach: int) -> int:
+    """How many more groups of input than of output are needed to see this far on each side."""
+    return math.ceil(2 * reach / PACK)
 
 
-def _winograd(phases: list[Tensor], kernel: np.ndarray) -> list[Tensor]:
-    d0, d1, d2, d3 = (x[:, :, :-1] for x in phases)
-    d4, d5 = (x[:, :, 1:] for x in phases[:2])
+def _extended(x: Tensor, groups: int) -> Tensor:
+    return tf.pad(x, [(0, 0), (0, 0), (0, groups), (0, 0)]) if groups else x
+
+
+def _winograd(phases: list[Tensor], kernel: np.ndarray, padding: int) -> list[Tensor]:
+    d0, d1, d2, d3 = phases if padding else (x[:, :, :-1] for x in phases)
+    d4, d5 = (_extended(x[:, :, 1:], padding) for x in phases[:2])
     even, odd = d4 - d2, d3 - d1
     even_far, odd_far, odd_twice = d4 - 4 * d2, d3 - 4 * d1, odd + odd
     transformed = (
@@ -59,7 +63,7 @@ def _winograd(phases: list[Tensor], kernel: np.ndarray) -> list[Tensor]:
 def _direct(packed: Tensor, kernel: np.ndarray) -> list[Tensor]:
     """Any kernel, on the four phases side by side in the channels."""
     rows, columns, inputs, outputs = kernel.shape
-    groups = _groups_spanned(columns)
+    groups = 1 + spare_groups(columns // 2)
     shifted = [
         np.pad(kernel, [(0, 0), (phase, groups * PACK - columns - phase), (0, 0), (0, 0)]) for phase in range(PACK)
     ]
@@ -78,15 +82,22 @@ def _by_taps(phases: list[Tensor], kernel: np.ndarray) -> list[Tensor]:
     )
 
 
-def convolve(phases: list[Tensor], kernel: np.ndarray) -> list[Tensor]:
-    size, _, inputs, outputs = kernel.shape
+def _padding(kernel: np.ndarray, reach: int) -> int:
+    """Groups to add on the right. A 3x3 uses up half a group, so every other one keeps the width."""
+    radius = len(kernel) // 2
+    return spare_groups(radius) + spare_groups(reach - radius) - spare_groups(reach)
+
+
+def convolve(phases: list[Tensor], kernel: np.ndarray, reach: int) -> list[Tensor]:
+    """`reach` is how far this convolution and the later ones see together."""
+    (size, _, inputs, outputs), padding = kernel.shape, _padding(kernel, reach)
     if size == 1:
         return [_conv(x, kernel) for x in phases]
     if size == 3 and inputs >= _LANES:
-        return _winograd(phases, kernel)
+        return _winograd(phases, kernel, padding)
     if inputs >= 2 * _LANES and outputs < _LANES:
-        return _by_taps(phases, kernel)
-    return _direct(tf.concat(phases, -1), kernel)
+        return _by_taps([_extended(x, padding) for x in phases], kernel)
+    return _direct(_extended(tf.concat(phases, -1), padding), kernel)
 
 
 def _activated(x: Tensor, conv: Conv) -> Tensor:
@@ -99,12 +110,16 @@ def _activated(x: Tensor, conv: Conv) -> Tensor:
     return tf.nn.leaky_relu(x, conv.activation)
 
 
+def _reach(convs: list[Conv]) -> int:
+    return sum(len(conv.kernel) // 2 for conv in convs)
+
+
 def _branch(packed: Tensor, convs: list[Conv]) -> list[Tensor]:
-    phases: list[Tensor] = []
-    for conv in convs:
-        phases = [
-            _activated(x, conv) for x in (convolve(phases, conv.kernel) if phases else _direct(packed, conv.kernel))
-        ]
+    first = convs[0]
+    phases = _direct(_extended(packed, _padding(first.kernel, _reach(convs))), first.kernel)
+    phases = [_activated(x, first) for x in phases]
+    for n, conv in enumerate(convs[1:], 1):
+        phases = [_activated(x, conv) for x in convolve(phases, conv.kernel, _reach(convs[n:]))]
     return phases
 
 
@@ -121,8 +136,7 @@ def compile_network(model: Upscaler) -> CompiledNetwork:
     traced = tf.function(lambda packed: _graph(network, packed), autograph=False)
     function = traced.get_concrete_function(tf.TensorSpec((1, None, None, PACK)))
     graph = tf.lite.TFLiteConverter.from_concrete_functions([function], tf.Module()).convert()
-    reach = sum(len(conv.kernel) // 2 for conv in network.branches[0])
-    spent = sum(_groups_spanned(len(conv.kernel)) - 1 for conv in network.branches[0])
+    reach = _reach(network.branches[0])
     return CompiledNetwork(
-        graph, model.scale, model.halo, model.residual, network.enlargement, network.trim, reach, spent
+        graph, model.scale, model.halo, model.residual, network.enlargement, network.trim, reach, spare_groups(reach)
     )
