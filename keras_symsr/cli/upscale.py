@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from keras_symsr.presets.records import DEFAULT_FAMILY, presets
+from keras_symsr.presets.records import DEFAULT_FAMILY
 
 NAME = "upscale"
 
@@ -26,18 +26,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--allow-loss", action="store_true", help="write even a format that cannot hold the alpha, depth or pages")
     add("--overwrite", action="store_true", help="replace existing files, other than inputs")
-    add("--gpu", action="store_true", help="run the model through Keras, on the GPU if there is one")
+    add("--gpu", action="store_true", help="run the model on the GPU, if there is one (imports TensorFlow)")
 
 
 def run(arguments: argparse.Namespace) -> int:
     import keras_symsr
 
-    names = "model", "scale", "width", "height", "metadata", "allow_loss", "overwrite"
+    names = "model", "scale", "width", "height", "gpu", "metadata", "allow_loss", "overwrite"
     options = {name: getattr(arguments, name) for name in names}
-    if arguments.gpu:
-        name = arguments.model or DEFAULT_FAMILY
-        in_family = f"{name}_x{arguments.scale:g}" if arguments.scale in (3, 4) else f"{name}_x2"
-        options["model"] = keras_symsr.load(in_family if in_family in presets() else name)
     if not arguments.input.is_dir():
         if arguments.format:
             raise keras_symsr.InputError("--format is for folders: a file's format is that of the output's ending")

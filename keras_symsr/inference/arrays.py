@@ -69,6 +69,7 @@ def upscale(
     *,
     width: int | None = None,
     height: int | None = None,
+    gpu: bool = False,
 ) -> Picture:
     """Enlarges an image and returns the same kind of thing.
 
@@ -78,12 +79,13 @@ def upscale(
         model: A preset, a family of presets such as "symsr_small", a `.keras` file or a Keras model.
         scale: Any factor. By default the model's own, or 2.
         width: The width wanted, in place of a scale. With a height too, the result fits within both.
+        gpu: Run presets and files on the GPU, if there is one. This imports TensorFlow.
 
     Example:
         >>> upscale(np.zeros((20, 30, 3), np.uint8), scale=3).shape
         (60, 90, 3)
     """
-    sizing = Sizing(model, scale, width, height)
+    sizing = Sizing(model, scale, width, height, gpu)
     if isinstance(image, np.ndarray):
         return _upscale_array(image, sizing)
     pillow: Any = sys.modules.get("PIL.Image")

@@ -52,9 +52,9 @@ def _for_keras_model(model: "keras.Model") -> Engine:
 
 
 @lru_cache(maxsize=64)
-def _for_file(name: str, version: object) -> Engine:
+def _for_file(name: str, version: object, gpu: bool) -> Engine:
     path = model_file(name)
-    network = CompiledNetwork.read_from(path)
+    network = None if gpu else CompiledNetwork.read_from(path)
     identity = hashlib.sha256(path.read_bytes()).hexdigest()
     if network:
         return LiteRTEngine(network, identity)
@@ -63,14 +63,15 @@ def _for_file(name: str, version: object) -> Engine:
     return engine
 
 
-def engine_for(model: Model) -> Engine:
+def engine_for(model: Model, gpu: bool = False) -> Engine:
+    """With `gpu`, a preset or file is loaded into Keras, and so runs on a GPU if there is one."""
     with _loading:
         if isinstance(model, str) and model in presets():
-            return _for_file(model, None)
+            return _for_file(model, None, gpu)
         if not isinstance(model, str | os.PathLike):
             if not callable(model):
                 raise InputError(f"model must be a preset's name, a .keras file or a Keras model; received {model!r}")
             return _for_keras_model(model)
         path = Path(model)
         status = path.stat() if path.is_file() else None
-        return _for_file(os.fspath(model), status and (status.st_ino, status.st_size, status.st_mtime_ns))
+        return _for_file(os.fspath(model), status and (status.st_ino, status.st_size, status.st_mtime_ns), gpu)

@@ -64,6 +64,7 @@ def upscale_file(
     *,
     width: int | None = None,
     height: int | None = None,
+    gpu: bool = False,
     metadata: str = "safe",
     allow_loss: bool = False,
     overwrite: bool = False,
@@ -72,13 +73,13 @@ def upscale_file(
 
     Args:
         target: The file to write, in the format that its ending names; or an existing folder to write it in.
-        model: As for `upscale`, like `scale`, `width` and `height`.
+        model: As for `upscale`, like `scale`, `width`, `height` and `gpu`.
         metadata: "safe" keeps all but location and thumbnails, "all" keeps those too, "none" strips everything.
         allow_loss: Write even a format that cannot hold the alpha, depth or pages.
         overwrite: Replace an existing file. The source itself is never replaced.
     """
     source, target = Path(source), Path(target)
-    job = FileJob(Sizing(model, scale, width, height), metadata, allow_loss)
+    job = FileJob(Sizing(model, scale, width, height, gpu), metadata, allow_loss)
     if not source.is_file():
         raise InputError(f"{source}: {'a folder; call upscale_folder' if source.is_dir() else 'no such file'}")
     target = target / source.name if target.is_dir() else target

@@ -33,6 +33,7 @@ class Sizing:
     scale: float | None = None
     width: int | None = None
     height: int | None = None
+    gpu: bool = False
 
     def __post_init__(self) -> None:
         scale = self.scale
@@ -53,7 +54,7 @@ class Sizing:
     @cached_property
     def _single(self) -> Engine:
         assert self.model is not None
-        return engine_for(self.model)
+        return engine_for(self.model, self.gpu)
 
     def factors(self, width: int, height: int) -> tuple[float, float]:
         """The enlargement across and down. With both a width and a height, the picture fits within them."""
@@ -71,7 +72,7 @@ class Sizing:
             limits = f"{MAX_FACTOR} times and {MAX_OUTPUT_PIXELS // 10**6} million pixels"
             raise InputError(f"{size[0]}x{size[1]} from {width}x{height} is past the limits of {limits}")
         if family := self._family():
-            return [engine_for(family[scale]) for scale in _chain(list(family), factor)], size
+            return [engine_for(family[scale], self.gpu) for scale in _chain(list(family), factor)], size
         engine = self._single
         return [engine] * (len(_chain([engine.scale], factor)) if engine.scale > 1 else 1), size
 

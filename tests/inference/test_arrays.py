@@ -10,7 +10,7 @@ from PIL import Image
 
 import keras_symsr
 from keras_symsr import InputError, models, raster, upscale
-from keras_symsr.inference import pipeline
+from keras_symsr.inference import engines, pipeline
 from keras_symsr.inference.engine import LiteRTEngine
 from keras_symsr.inference.engines import engine_for
 from keras_symsr.inference.keras_engine import KerasEngine
@@ -40,6 +40,16 @@ def test_the_gpu_path_tiles_without_seams():
     image, tiled = noise(30, 41, 3), np.empty((60, 82, 3), np.float32)
     enlarge_into(tiled, image, engine)
     np.testing.assert_allclose(tiled, upscale(image, QUICK), atol=1e-4)
+
+
+@pytest.mark.parametrize("scale", [2.5, 6])
+def test_the_gpu_option_runs_the_same_presets_through_keras(scale, monkeypatch, request):
+    monkeypatch.setattr("keras.distribution.list_devices", lambda kind: ["gpu:0"])
+    request.addfinalizer(engines._for_file.cache_clear)
+    plain, on_gpu = (Sizing("symsr_tiny", scale, gpu=gpu).plan(12, 10)[0] for gpu in (False, True))
+    assert [(type(engine), engine.identity) for engine in on_gpu] == [(KerasEngine, e.identity) for e in plain]
+    image = sample()[30:40, 90:102]
+    assert levels_apart(upscale(image, "symsr_tiny", scale, gpu=True), upscale(image, "symsr_tiny", scale)) <= 1
 
 
 @pytest.mark.parametrize("scale", [2, 1.5, 5, 0.4])
