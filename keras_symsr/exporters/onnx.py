@@ -13,7 +13,7 @@ from onnxruntime import quantization
 from keras_symsr.exporters.onnx_rewrites import fuse_prelus, halve_convolutions, repeat_luma_for_colours
 from keras_symsr.exporters.options import INPUT_NAME, OUTPUT_NAME
 from keras_symsr.exporters.pipeline import Pipeline
-from keras_symsr.models.folding import FOLDED_NAME
+from keras_symsr.models.folded_model import FOLDED_NAME
 
 OPSET = 17
 

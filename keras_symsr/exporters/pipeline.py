@@ -14,7 +14,8 @@ from keras_symsr.exporters.options import INPUT_NAME, OUTPUT_NAME, ExportOptions
 from keras_symsr.layers.common import Tensor
 from keras_symsr.layers.gate import EPSILON
 from keras_symsr.models.contract import Contract, contract
-from keras_symsr.models.folding import FOLDED_NAME, as_upscaler, fold
+from keras_symsr.models.folded_model import FOLDED_NAME, fold
+from keras_symsr.models.folding import as_upscaler
 from keras_symsr.models.upscaler import Upscaler
 
 # The gates' own would round to zero in float16. This one, and its reciprocal, are normal numbers there.

@@ -13,7 +13,8 @@ import tensorflow as tf
 
 from keras_symsr.layers.common import Tensor
 from keras_symsr.layers.gate import EPSILON
-from keras_symsr.models.folding import Conv, FoldedNetwork, fold_network
+from keras_symsr.models.folded_network import Conv, FoldedNetwork, Gated, Leaky
+from keras_symsr.models.folding import fold_network
 from keras_symsr.models.upscaler import Upscaler
 from keras_symsr.presets.compiled import PACK, CompiledNetwork
 
@@ -102,12 +103,15 @@ def convolve(phases: list[Tensor], kernel: np.ndarray, reach: int) -> list[Tenso
 
 def _activated(x: Tensor, conv: Conv) -> Tensor:
     x = x if conv.bias is None else x + conv.bias
-    if isinstance(conv.activation, str):
-        return keras.activations.get(conv.activation)(x)
-    if isinstance(conv.activation, np.ndarray):
-        magnitude = tf.abs(x)
-        return x / (tf.reduce_mean(magnitude, -1, keepdims=True) + EPSILON) * _conv(magnitude, conv.activation)
-    return tf.nn.leaky_relu(x, conv.activation)
+    match conv.activation:
+        case Gated(mix):
+            # `Gate`'s formula in the order that XNNPACK runs fastest, with one operator fewer.
+            magnitude = tf.abs(x)
+            return x / (tf.reduce_mean(magnitude, -1, keepdims=True) + EPSILON) * _conv(magnitude, mix)
+        case Leaky(slope):
+            return tf.nn.leaky_relu(x, slope)
+        case name:
+            return keras.activations.get(name)(x)
 
 
 def _reach(convs: list[Conv]) -> int:

@@ -2,7 +2,7 @@
 
 import keras  # noqa: F401  # First, so that the registration hook never meets a half-imported model.
 
-from keras_symsr.models.folding import fold
+from keras_symsr.models.folded_model import fold
 from keras_symsr.models.fsrcnn import fsrcnn, fsrcnn_sef
 from keras_symsr.models.scanner_mlp import scanner_mlp
 from keras_symsr.models.srcnn import srcnn, srcnn_sym

@@ -8,7 +8,8 @@ import numpy as np
 
 from keras_symsr import d4
 from keras_symsr.layers.depth_to_space import DepthToSpace
-from keras_symsr.models.folding import fold_network, plain_stack
+from keras_symsr.models.folded_model import plain_stack
+from keras_symsr.models.folding import fold_network
 from keras_symsr.models.plain_layers import first_conv
 from keras_symsr.models.upscaler import Upscaler
 from keras_symsr.presets.loading import load
