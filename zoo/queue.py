@@ -5,6 +5,7 @@ taskset -c 0 python -m zoo.queue --data TRAIN --validation VAL [NAME ...]
 
 import argparse
 import fcntl
+import graphlib
 import json
 import subprocess
 import sys
@@ -27,11 +28,16 @@ def _settled(name: str) -> bool:
     return shipped == recipe_hash(RECIPES / f"{name}.toml") or _output(name).with_suffix(".judged").exists()
 
 
+def _awaited(name: str) -> list[str]:
+    """The preset that this one starts from, while that has a run to come."""
+    parent = tomllib.loads((RECIPES / f"{name}.toml").read_text()).get("start_from", name)
+    return [] if parent == name or _settled(parent) else [parent]
+
+
 def _try_to_run(name: str, data: Path, validation: Path) -> bool:
     """False if the run has to wait for its parent, or another queue has it."""
     recipe, output = RECIPES / f"{name}.toml", _output(name)
-    parent = tomllib.loads(recipe.read_text()).get("start_from", name)
-    if parent != name and not _settled(parent):
+    if _awaited(name):
         return False
     with output.with_suffix(".lock").open("w") as lock:
         try:
@@ -49,6 +55,8 @@ def _try_to_run(name: str, data: Path, validation: Path) -> bool:
 def run_queue(names: list[str], data: Path, validation: Path) -> None:
     RUNS.mkdir(exist_ok=True)
     while waiting := [name for name in names or PHOTO_NAMES if not _settled(name)]:
+        # Raises for recipes that start from each other, which would wait for ever.
+        graphlib.TopologicalSorter({name: _awaited(name) for name in PHOTO_NAMES}).prepare()
         if not any(_try_to_run(name, data, validation) for name in waiting):
             time.sleep(10)
 
