@@ -128,7 +128,7 @@ def curves(dong: Path, data: Path, write: bool) -> str:
         best = max(score for *_, score in finals.values())
         column[0].set(title=rows[-1][0], xlabel="iteration", ylabel="PSNR (dB)", ylim=(best - 6, best + 0.2))
         column[1].set(xlabel="seconds on one core", ylabel="PSNR (dB)", xscale="log")
-    panels[1, 0].legend()
+    figure.legend(handles=panels[1, 0].lines, loc="outside upper center", ncols=len(labels))
     if write:
         figure.savefig(ROOT / "docs" / "dihedral_curves.png", dpi=100)
     return table(("Last PSNR (seconds)", *labels), rows)
