@@ -4,6 +4,7 @@ import itertools
 from pathlib import Path
 
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from zoo.catalogue import SCALES
 
@@ -16,12 +17,16 @@ def draw(points: dict[str, tuple[float, float]], path: Path) -> None:
         ours = {name.removeprefix("symsr_"): point for name, point in shown.items() if name.startswith("symsr")}
         axes.plot(*zip(*ours.values(), strict=True), "o-", color="#0b6bcb", label="SymSR")
         for name, point in ours.items():
-            axes.annotate(name, point, (7, -9), textcoords="offset points", size=9, color="#0b6bcb")
+            # The slowest has peers on its left.
+            side, shift = ("left", 6) if point == max(ours.values()) else ("right", -6)
+            axes.annotate(name, point, (shift, 3), textcoords="offset points", ha=side, size=9, color="#0b6bcb")
         peers = sorted((name for name in shown if name[0].isupper()), key=lambda name: (name[-2:], name))
         for name, marker in zip(peers, itertools.cycle("^vs*DP")):
             axes.plot(*shown[name], marker, color="#d9480f", label=name.replace("_", "-"))
-        axes.set(xscale="log", xlim=(60, 2500), title=f"x{scale}", xlabel="ms for 960x540 RGB")
-        axes.set_xticks([100, 200, 500, 1000, 2000], ["100", "200", "500", "1000", "2000"])
+        axes.set(xscale="log", title=f"x{scale}", xlabel="ms for 960x540 RGB")
+        axes.margins(0.12, 0.08)
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        axes.xaxis.set(major_formatter="{x:.0f}", minor_formatter=NullFormatter())
         axes.grid(alpha=0.25)
     figure.axes[0].set_ylabel("PSNR on BSD100 (dB)")
     figure.axes[-1].legend(loc="lower right", fontsize=9)
