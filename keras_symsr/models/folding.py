@@ -12,6 +12,9 @@ from keras_symsr.layers.gate import EPSILON, Gate
 from keras_symsr.models.folded_network import Conv, FoldedNetwork, Gated, Leaky
 from keras_symsr.models.upscaler import Upscaler
 
+# Folding adds dead channels and puts pixels side by side, which these activations would notice.
+_ACROSS_CHANNELS = "glu", "log_softmax", "softmax", "sparsemax"
+
 
 class NotFoldableError(Exception):
     """The network has a layer, or a layout, that folding does not know."""
@@ -29,7 +32,10 @@ def _conv(layer: keras.Layer) -> Conv:
     settings = layer.padding, layer.strides, layer.dilation_rate, layer.groups, kernel.shape[0]
     if settings != ("valid", (1, 1), (1, 1), 1, kernel.shape[1]):
         raise NotFoldableError(layer.name)
-    return Conv(kernel, ops.convert_to_numpy(layer.bias) if layer.use_bias else None, layer.activation.__name__)
+    activation = getattr(layer.activation, "__name__", "")
+    if getattr(keras.activations, activation, None) is not layer.activation or activation in _ACROSS_CHANNELS:
+        raise NotFoldableError(layer.name)
+    return Conv(kernel, ops.convert_to_numpy(layer.bias) if layer.use_bias else None, activation)
 
 
 def _activation(layer: keras.layers.PReLU | Gate) -> Leaky | Gated:
@@ -62,6 +68,13 @@ def _ensemble(inner: FoldedNetwork, reduction: str) -> FoldedNetwork:
     return replace(inner, branches=branches, merge=np.concatenate([merge[..., order] / 8 for order in orders], axis=2))
 
 
+def _repeats_a_layer(model: keras.Model) -> bool:
+    """Beyond once for each transform. `operations` lists such a layer only once."""
+    transformed = any(isinstance(layer, layers.DihedralTransforms) for layer in model.layers)
+    calls = max(len(entry["inbound_nodes"]) for entry in model.get_config()["layers"])
+    return calls > (len(d4.ELEMENTS) if transformed else 1)
+
+
 def _with_layer(network: FoldedNetwork, layer: keras.Layer) -> FoldedNetwork:
     stack = network.branches[0]
     if len(network.branches) > 1 or network.subpixels > 1:
@@ -81,8 +94,13 @@ def _with_layer(network: FoldedNetwork, layer: keras.Layer) -> FoldedNetwork:
         return replace(network, trim=layer.cropping[0][0])
     if isinstance(layer, layers.DihedralEnsemble) and not stack:
         return _ensemble(_with_layer(network, layer.model), layer.reduction)
-    if isinstance(layer, keras.Sequential | keras.Function):
-        return functools.reduce(_with_layer, getattr(layer, "operations", layer.layers), network)
+    if isinstance(layer, keras.Sequential):
+        return functools.reduce(_with_layer, layer.layers, network)
+    if isinstance(layer, keras.Function):
+        network = functools.reduce(_with_layer, layer.operations, network)
+        if _repeats_a_layer(layer):
+            raise NotFoldableError(f"{layer.name} applies a layer more than once")
+        return network
     if isinstance(layer, keras.layers.InputLayer | layers.DihedralTransforms):
         return network
     raise NotFoldableError(layer.name)
