@@ -10,7 +10,7 @@ import numpy as np
 from keras_symsr.errors import InputError, first_line
 from keras_symsr.inference.fast_bicubic import BLOCK, enlarge_planes
 from keras_symsr.inference.workers import tile_pool
-from keras_symsr.presets.compiled import PACK, CompiledNetwork
+from keras_symsr.presets.compiled import CompiledNetwork
 from keras_symsr.resize import BICUBIC_RADIUS, LUMA_WEIGHTS
 
 _TILE_SIZE = 136, 192
@@ -48,7 +48,7 @@ class LiteRTEngine(Engine):
         self.tile_size = height // network.enlargement, width // network.enlargement
         self._thread = threading.local()
 
-    def _interpreter(self, shape: tuple[int, ...]) -> Any:
+    def _interpreter(self) -> Any:
         state = self._thread
         if not hasattr(state, "interpreter"):
             from ai_edge_litert.interpreter import Interpreter
@@ -57,12 +57,17 @@ class LiteRTEngine(Engine):
                 state.interpreter, state.shape = Interpreter(model_content=self.network.graph, num_threads=1), None
             except ValueError as error:
                 raise InputError(f"the model file is damaged ({first_line(error)})") from error
-            state.input = state.interpreter.get_input_details()[0]["index"]
+            details = state.interpreter.get_input_details()[0]
+            state.input, state.pack = details["index"], int(details["shape"][3])
             state.output = state.interpreter.get_output_details()[0]["index"]
-        if state.shape != shape:
-            state.interpreter.resize_tensor_input(state.input, shape)
+        return state
+
+    def _sized_interpreter(self, rows: int, groups: int) -> Any:
+        state = self._interpreter()
+        if state.shape != (rows, groups):
+            state.interpreter.resize_tensor_input(state.input, (1, rows, groups, state.pack))
             state.interpreter.allocate_tensors()
-            state.shape = shape
+            state.shape = rows, groups
         return state
 
     def _run(self, plane: np.ndarray) -> np.ndarray:
@@ -74,9 +79,8 @@ class LiteRTEngine(Engine):
             enlarged = enlarge_planes(plane[None], network.enlargement)
             plane = enlarged.reshape(-1, enlarged.shape[3])[network.trim : rows, network.trim : columns]
         rows, columns = plane.shape
-        state = self._interpreter(
-            (1, rows, math.ceil((columns - 2 * network.reach) / PACK) + network.spent_groups, PACK)
-        )
+        groups = math.ceil((columns - 2 * network.reach) / self._interpreter().pack) + network.spent_groups
+        state = self._sized_interpreter(rows, groups)
         packed = state.interpreter.tensor(state.input)().reshape(rows, -1)
         packed[:, :columns], packed[:, columns:] = plane, plane[:, -1:]
         del packed  # LiteRT refuses to run while its buffers are in view.

@@ -5,17 +5,17 @@ import zipfile
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-# The graph takes rows in groups of this many pixels, as channels.
-PACK = 4
-
-# Bump the number when the contract below changes: files with another number are compiled afresh.
-_ENTRY = "keras_symsr_runtime_1"
+# Bump the number when the contract below changes: files with an unknown one are compiled afresh.
+_ENTRY = "keras_symsr_runtime_2"
+# Version 1 is version 2 with P always 4.
+_READABLE_ENTRIES = _ENTRY, "keras_symsr_runtime_1"
 
 
 @dataclass(frozen=True)
 class CompiledNetwork:
-    """From luma [1, H + 2 * reach, G + spent_groups, PACK] to [1, subpixels, H * G * PACK * subpixels, 1].
+    """From luma [1, H + 2 * reach, G + spent_groups, P] to [1, subpixels, H * G * P * subpixels, 1].
 
+    Rows come in groups of P pixels, as channels; the graph's input states P.
     Output column 0 belongs to input column `reach`.
     """
 
@@ -38,6 +38,7 @@ class CompiledNetwork:
     @classmethod
     def read_from(cls, model_file: Path) -> "CompiledNetwork | None":
         with zipfile.ZipFile(model_file) as archive:
-            if f"{_ENTRY}.json" not in archive.namelist():
-                return None
-            return cls(archive.read(f"{_ENTRY}.tflite"), **json.loads(archive.read(f"{_ENTRY}.json")))
+            for entry in _READABLE_ENTRIES:
+                if f"{entry}.json" in archive.namelist():
+                    return cls(archive.read(f"{entry}.tflite"), **json.loads(archive.read(f"{entry}.json")))
+        return None

@@ -8,17 +8,17 @@ import onnx
 import tensorflow as tf
 from onnx import numpy_helper
 
-from keras_symsr.exporters.runtime_graph import convolve, spare_groups
+from keras_symsr.exporters.column_phases import PHASES, convolve, spare_groups
 from keras_symsr.inference.engine import LiteRTEngine
 from keras_symsr.inference.tiling import enlarge_into
-from keras_symsr.presets.compiled import PACK, CompiledNetwork
+from keras_symsr.presets.compiled import CompiledNetwork
 from tools.benchmark.peers import Upscale
 
 
 def _graph(graph: onnx.GraphProto, packed: Any, scale: int, reach: int) -> Any:
     """Covers the operators of ECBSR, ETDS and ABPN, with `valid` convolutions in place of their zero padding."""
     constants = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
-    phases = tf.split(packed, PACK, axis=-1)
+    phases = tf.split(packed, PHASES, axis=-1)
     for node in graph.node:
         given = [constants[name] for name in node.input if name in constants]
         if node.op_type == "Conv":
@@ -44,16 +44,16 @@ class _PeerEngine(LiteRTEngine):
         reach = sum(sizes[node.input[1]][2] // 2 for node in graph.node if node.op_type == "Conv")
         self._adds_input = any(node.op_type == "Add" for node in graph.node)
         traced = tf.function(lambda packed: _graph(graph, packed, scale, reach), autograph=False)
-        function = traced.get_concrete_function(tf.TensorSpec((1, None, None, 3 * PACK)))
+        function = traced.get_concrete_function(tf.TensorSpec((1, None, None, 3 * PHASES)))
         converted = tf.lite.TFLiteConverter.from_concrete_functions([function], tf.Module()).convert()
         super().__init__(CompiledNetwork(converted, scale, reach, False, 1, 0, reach, spare_groups(reach)), path.name)
 
     def enlarge(self, planes: np.ndarray, white: float) -> np.ndarray:
         halo, scale = self.halo, self.scale
         height, width = (side - 2 * halo for side in planes.shape[1:])
-        pixels = np.pad(planes / np.float32(white), [(0, 0), (0, 0), (0, -2 * halo % PACK)]).transpose(1, 2, 0)
-        batch = np.ascontiguousarray(pixels).reshape(1, len(pixels), -1, 3 * PACK)
-        state = self._interpreter(batch.shape)
+        pixels = np.pad(planes / np.float32(white), [(0, 0), (0, 0), (0, -2 * halo % PHASES)]).transpose(1, 2, 0)
+        batch = np.ascontiguousarray(pixels).reshape(1, len(pixels), -1, 3 * PHASES)
+        state = self._sized_interpreter(*batch.shape[1:3])
         state.interpreter.set_tensor(state.input, batch)
         state.interpreter.invoke()
         output = state.interpreter.tensor(state.output)().reshape(3, scale, height, width * scale)
