@@ -44,7 +44,7 @@ def _with_metadata(graph: bytes, metadata: dict[str, Any]) -> bytes:
     model = schema.ModelT.InitFromPackedBuf(graph)
     entry, buffer = schema.MetadataT(), schema.BufferT()
     entry.name, entry.buffer = METADATA_NAME, len(model.buffers)
-    buffer.data = np.frombuffer(json.dumps(metadata).encode(), np.uint8)
+    buffer.data = list(json.dumps(metadata).encode())
     model.metadata, model.buffers = [*(model.metadata or []), entry], [*model.buffers, buffer]
     builder = flatbuffers.Builder()
     builder.Finish(model.Pack(builder), b"TFL3")
