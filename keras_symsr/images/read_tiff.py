@@ -29,7 +29,9 @@ def _metadata(file: tifffile.TiffFile, page: tifffile.TiffPage, path: Path) -> M
     tags, kept = Image.Exif(), Image.Exif()
     tags.bigtiff, tags.endian = file.is_bigtiff, file.byteorder
     with path.open("rb") as stream, warnings.catch_warnings(action="ignore"):
+        # Pillow reads a tag's value when it is first asked for, so the stream must still be open.
         tags.load_from_fp(stream, page.offset)
+        dpi = exif.stated_dpi(tags)
         kept.update({tag: tags[tag] for tag in (*exif.DESCRIPTIVE_TAGS, Base.Orientation) if tag in tags})
         kept.update({tag: tags.get_ifd(tag) for tag in (IFD.Exif, IFD.GPSInfo) if tag in tags})
     kept.get(IFD.Exif, {}).pop(IFD.Interop, None)
@@ -38,7 +40,7 @@ def _metadata(file: tifffile.TiffFile, page: tifffile.TiffPage, path: Path) -> M
         kept.pop(Base.ImageDescription, None)
     xmp = page.tags.valueof(Base.XMLPacket)
     return Metadata(
-        dpi=exif.stated_dpi(tags),
+        dpi=dpi,
         icc=page.iccprofile,
         exif=kept.tobytes() if len(kept) else None,
         xmp=xmp.encode() if isinstance(xmp, str) else xmp and bytes(xmp),
