@@ -15,8 +15,8 @@ import cv2
 import numpy as np
 
 import keras_symsr
-from keras_symsr import d4
 from keras_symsr.exporters.options import format_for
+from keras_symsr.imaging import d4
 from keras_symsr.presets.records import presets
 
 Run: TypeAlias = Callable[[np.ndarray], np.ndarray]

@@ -7,7 +7,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from keras_symsr.errors import InputError
-from keras_symsr.registration import register_with_keras
+from keras_symsr.keras_hook import register_with_keras
 
 __version__ = "0.1.0"
 

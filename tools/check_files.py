@@ -16,11 +16,11 @@ import tifffile
 from PIL import Image, ImageOps, ImageSequence
 
 import keras_symsr
-from keras_symsr.crops import contact_sheet
 from keras_symsr.images.convert import flattened, grey_or_rgb
 from keras_symsr.images.read import read_picture
-from keras_symsr.metrics import psnr
-from keras_symsr.resize import bicubic, to_unit
+from keras_symsr.imaging.crops import contact_sheet
+from keras_symsr.imaging.metrics import psnr
+from keras_symsr.imaging.resize import bicubic, to_unit
 
 SCALE = 2
 # Scaling a page of 1-bit dots or a 7x7 pattern up and down again blurs it this much.

@@ -16,10 +16,10 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import keras_symsr
-from keras_symsr import d4
 from keras_symsr.cli.train import use_fast_training_kernels
-from keras_symsr.metrics import psnr
-from keras_symsr.resize import degrade, to_unit
+from keras_symsr.imaging import d4
+from keras_symsr.imaging.metrics import psnr
+from keras_symsr.imaging.resize import degrade, to_unit
 from keras_symsr.training.data import read_planes
 from keras_symsr.training.patches import PatchSampler
 from tools.doc_tables import ROOT, publish, table

@@ -15,8 +15,8 @@ import keras_symsr
 from export.export_zoo import Run, runner
 from keras_symsr.images.formats import image_files
 from keras_symsr.images.read import read_pixels
-from keras_symsr.metrics import score
-from keras_symsr.resize import degrade, from_unit, to_unit
+from keras_symsr.imaging.metrics import score
+from keras_symsr.imaging.resize import degrade, from_unit, to_unit
 from tools.benchmark.timing import interleaved, photo
 from tools.doc_tables import hardware, publish, table
 

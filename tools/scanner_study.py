@@ -13,13 +13,13 @@ from scipy import optimize
 
 import keras_symsr
 from keras_symsr.cli.train import use_fast_training_kernels
+from keras_symsr.data.drawn import scene
 from keras_symsr.images.formats import image_files
 from keras_symsr.images.read import read_pixels
-from keras_symsr.resize import inset, luma, to_unit
+from keras_symsr.imaging.resize import inset, luma, to_unit
 from keras_symsr.scanner import SimulatedScanner, drawn_page
 from keras_symsr.scanner.pairs import Pair, find_pairs
 from keras_symsr.scanner.scans import read_scans
-from keras_symsr.synthetic import scene
 from tools.benchmark.timing import COMMAND, usage
 from tools.doc_tables import hardware, publish, table
 

@@ -17,12 +17,12 @@ import numpy as np
 import keras_symsr
 from keras_symsr.atomic import atomic_path
 from keras_symsr.exporters.model_file import save_model
-from keras_symsr.metrics import psnr, studio_y
+from keras_symsr.imaging.metrics import psnr, studio_y
+from keras_symsr.imaging.resize import degrade
 from keras_symsr.models.folding import fold_network
 from keras_symsr.models.size import free_parameters
 from keras_symsr.presets.compiled import CompiledNetwork
 from keras_symsr.presets.records import FILES, INDEX
-from keras_symsr.resize import degrade
 from keras_symsr.training.data import read_planes
 from zoo.catalogue import NAMES, RECORDED, recipe_hash
 

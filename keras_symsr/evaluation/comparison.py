@@ -6,15 +6,15 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from keras_symsr.crops import busiest_corner, contact_sheet
 from keras_symsr.errors import InputError
 from keras_symsr.evaluation.contenders import BICUBIC, Models, labelled
 from keras_symsr.images.read import read_pixels
+from keras_symsr.imaging.crops import busiest_corner, contact_sheet
+from keras_symsr.imaging.metrics import psnr, studio_y
+from keras_symsr.imaging.resize import bicubic, degrade, luma, to_unit
 from keras_symsr.inference.arrays import upscale
 from keras_symsr.inference.engines import engine_for
-from keras_symsr.metrics import psnr, studio_y
 from keras_symsr.presets.records import DEFAULT_FAMILY
-from keras_symsr.resize import bicubic, degrade, luma, to_unit
 
 _PANEL_PIXELS, _CONTEXT = 288, 24
 

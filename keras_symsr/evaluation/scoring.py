@@ -13,10 +13,10 @@ from keras_symsr.evaluation.contenders import BICUBIC, Models, labelled
 from keras_symsr.evaluation.results import Evaluation, Row
 from keras_symsr.images.formats import image_files
 from keras_symsr.images.read import read_pixels
+from keras_symsr.imaging.metrics import SSIM_WINDOW, score
+from keras_symsr.imaging.resize import bicubic, degrade, from_unit, to_unit
 from keras_symsr.inference.arrays import upscale
 from keras_symsr.inference.engines import engine_for
-from keras_symsr.metrics import SSIM_WINDOW, score
-from keras_symsr.resize import bicubic, degrade, from_unit, to_unit
 
 
 def _partners(highs: list[Path], data: Path, low_folder: Path) -> dict[Path, Path]:

@@ -56,17 +56,17 @@ def export(
     options = ExportOptions(format_for(path, format), precision, dtype, layout, shape, folder)
     _check_target(path, options.format, overwrite)
     model = load(model) if isinstance(model, str | os.PathLike) else model
-    from keras_symsr.exporters.pipeline import prepare
+    from keras_symsr.exporters.deployment import prepare
     from keras_symsr.exporters.verification import size_on_disk, verify
 
-    reference, pipeline = prepare(model, channels, options)
+    reference, deployment = prepare(model, channels, options)
     exporter = importlib.import_module(f"keras_symsr.exporters.{options.format}")
     with atomic_path(path) as draft:
         try:
             # The converters print their progress.
             with contextlib.redirect_stdout(io.StringIO()):
-                exporter.write(pipeline, draft)
-            return verify(exporter.runner(draft), reference, pipeline.contract, options, path, size_on_disk(draft))
+                exporter.write(deployment, draft)
+            return verify(exporter.runner(draft), reference, deployment.contract, options, path, size_on_disk(draft))
         except (InputError, OSError):
             raise
         except Exception as error:  # Each converter and runtime has errors of its own, with no common base.

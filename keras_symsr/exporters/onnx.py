@@ -10,9 +10,9 @@ import onnxruntime
 import tf2onnx
 from onnxruntime import quantization
 
+from keras_symsr.exporters.deployment import Deployment
 from keras_symsr.exporters.onnx_rewrites import fuse_prelus, halve_convolutions, repeat_luma_for_colours
 from keras_symsr.exporters.options import INPUT_NAME, OUTPUT_NAME
-from keras_symsr.exporters.pipeline import Pipeline
 from keras_symsr.models.folded_model import FOLDED_NAME
 
 OPSET = 17
@@ -26,15 +26,15 @@ class _Batches(quantization.CalibrationDataReader):
         return next(self._feeds, None)
 
 
-def _int8(model: onnx.ModelProto, pipeline: Pipeline) -> onnx.ModelProto:
-    nchw = pipeline.options.layout == "nchw"
+def _int8(model: onnx.ModelProto, deployment: Deployment) -> onnx.ModelProto:
+    nchw = deployment.options.layout == "nchw"
     with tempfile.TemporaryDirectory() as scratch:
         quantization.quantize_static(
             model,
             Path(scratch, "int8.onnx"),
-            _Batches([batch.transpose(0, 3, 1, 2) if nchw else batch for batch in pipeline.calibration]),
+            _Batches([batch.transpose(0, 3, 1, 2) if nchw else batch for batch in deployment.calibration]),
             op_types_to_quantize=["Conv"],
-            nodes_to_exclude=[node.name for node in model.graph.node if not pipeline.is_learnt(node.name)],
+            nodes_to_exclude=[node.name for node in model.graph.node if not deployment.is_learnt(node.name)],
             per_channel=True,
             # Unsigned weights: with signed ones, x86 processors without VNNI saturate their sums.
             activation_type=quantization.QuantType.QUInt8,
@@ -49,23 +49,23 @@ def _name_sides(value: onnx.ValueInfoProto, names: list[str | int]) -> None:
             setattr(side, "dim_param" if isinstance(name, str) else "dim_value", name)
 
 
-def write(pipeline: Pipeline, path: Path) -> None:
-    nchw = pipeline.options.layout == "nchw"
+def write(deployment: Deployment, path: Path) -> None:
+    nchw = deployment.options.layout == "nchw"
     layout = {"inputs_as_nchw": [f"{INPUT_NAME}:0"], "outputs_as_nchw": ["Identity:0"]} if nchw else {}
-    model, _ = tf2onnx.convert.from_function(pipeline.named_function(), [pipeline.spec], opset=OPSET, **layout)
+    model, _ = tf2onnx.convert.from_function(deployment.named_function(), [deployment.spec], opset=OPSET, **layout)
     fuse_prelus(model.graph)
-    if pipeline.model.name == FOLDED_NAME and pipeline.contract.channels == 3:
+    if deployment.model.name == FOLDED_NAME and deployment.contract.channels == 3:
         repeat_luma_for_colours(model.graph)
     for value, prefix in ((model.graph.input[0], ""), (model.graph.output[0], f"{OUTPUT_NAME}_")):
         sides: list[str | int] = [f"{prefix}height", f"{prefix}width"]
-        sides.insert(0 if nchw else 2, pipeline.contract.channels)
+        sides.insert(0 if nchw else 2, deployment.contract.channels)
         _name_sides(value, ["batch", *sides])
-    if pipeline.options.precision == "float16":
-        halve_convolutions(model.graph, pipeline.is_learnt)
-    if pipeline.options.precision == "int8":
-        model = _int8(model, pipeline)
+    if deployment.options.precision == "float16":
+        halve_convolutions(model.graph, deployment.is_learnt)
+    if deployment.options.precision == "int8":
+        model = _int8(model, deployment)
     onnx.helper.set_model_props(
-        model, {key: str(value) for key, value in pipeline.metadata.items() if value is not None}
+        model, {key: str(value) for key, value in deployment.metadata.items() if value is not None}
     )
     onnx.checker.check_model(model, full_check=True)
     path.write_bytes(model.SerializeToString())

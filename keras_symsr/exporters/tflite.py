@@ -12,25 +12,25 @@ from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter
 
 from keras_symsr.cores import core_count
+from keras_symsr.exporters.deployment import Deployment
 from keras_symsr.exporters.options import INPUT_NAME, METADATA_NAME, OUTPUT_NAME
-from keras_symsr.exporters.pipeline import Pipeline
 from keras_symsr.exporters.savedmodel import frozen_module
 
 
-def _converter(pipeline: Pipeline) -> Any:
-    module = frozen_module(pipeline)
+def _converter(deployment: Deployment) -> Any:
+    module = frozen_module(deployment)
     converter = tf.lite.TFLiteConverter.from_concrete_functions([module.named.get_concrete_function()], module)
     converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS]
     return converter
 
 
-def _int8(pipeline: Pipeline) -> bytes:
+def _int8(deployment: Deployment) -> bytes:
     def batches() -> Iterator[list[np.ndarray]]:
-        return ([batch] for batch in pipeline.calibration)
+        return ([batch] for batch in deployment.calibration)
 
-    tensors = schema.ModelT.InitFromPackedBuf(_converter(pipeline).convert()).subgraphs[0].tensors
-    kept_float = [tensor.name.decode() for tensor in tensors if not pipeline.is_learnt(tensor.name.decode())]
-    converter = _converter(pipeline)
+    tensors = schema.ModelT.InitFromPackedBuf(_converter(deployment).convert()).subgraphs[0].tensors
+    kept_float = [tensor.name.decode() for tensor in tensors if not deployment.is_learnt(tensor.name.decode())]
+    converter = _converter(deployment)
     converter.optimizations, converter.representative_dataset = [tf.lite.Optimize.DEFAULT], batches
     # The debugger is the only public way to quantise some nodes and not others.
     options = tf.lite.experimental.QuantizationDebugOptions(denylisted_nodes=kept_float)
@@ -51,15 +51,15 @@ def _with_metadata(graph: bytes, metadata: dict[str, Any]) -> bytes:
     return bytes(builder.Output())
 
 
-def write(pipeline: Pipeline, path: Path) -> None:
-    if pipeline.options.precision == "int8":
-        graph = _int8(pipeline)
+def write(deployment: Deployment, path: Path) -> None:
+    if deployment.options.precision == "int8":
+        graph = _int8(deployment)
     else:
-        converter = _converter(pipeline)
-        if pipeline.options.precision == "float16":
+        converter = _converter(deployment)
+        if deployment.options.precision == "float16":
             converter.optimizations, converter.target_spec.supported_types = [tf.lite.Optimize.DEFAULT], [tf.float16]
         graph = converter.convert()
-    path.write_bytes(_with_metadata(graph, pipeline.metadata))
+    path.write_bytes(_with_metadata(graph, deployment.metadata))
 
 
 def runner(path: Path) -> Callable[[np.ndarray], np.ndarray]:

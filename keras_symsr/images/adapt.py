@@ -8,7 +8,7 @@ from keras_symsr.errors import InputError
 from keras_symsr.images import convert
 from keras_symsr.images.formats import GIF, JPEG, PNG, PNM, TIFF, Format
 from keras_symsr.images.picture import COLOUR_CHANNELS, Page, Picture
-from keras_symsr.resize import to_unit
+from keras_symsr.imaging.resize import to_unit
 
 
 def _alpha_levels(page: Page) -> str:

@@ -7,7 +7,7 @@ import pyvips
 
 from keras_symsr.images import vips
 from keras_symsr.images.picture import COLOUR_CHANNELS, Page
-from keras_symsr.resize import from_unit, luma, to_unit
+from keras_symsr.imaging.resize import from_unit, luma, to_unit
 
 
 def _srgb_colours(colours: np.ndarray, colour: str, icc: bytes | None) -> np.ndarray:

@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from keras_symsr.d4 import ELEMENTS, Element
 from keras_symsr.images.picture import Page
-from keras_symsr.raster import Raster
+from keras_symsr.imaging.d4 import ELEMENTS, Element
+from keras_symsr.imaging.raster import Raster
 
 _TO_UPRIGHT = {
     2: Element(False, True, False),

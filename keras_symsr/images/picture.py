@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from keras_symsr.images.formats import Format
-from keras_symsr.raster import Raster
+from keras_symsr.imaging.raster import Raster
 
 COLOUR_CHANNELS = {"grey": 1, "rgb": 3, "cmyk": 4, "lab": 3}
 PILLOW_MODES = {"grey": "L", "rgb": "RGB", "cmyk": "CMYK"}

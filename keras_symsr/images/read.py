@@ -19,7 +19,7 @@ from keras_symsr.images import convert, exif, vips
 from keras_symsr.images.formats import format_of_content
 from keras_symsr.images.orientation import upright
 from keras_symsr.images.picture import Page, Picture
-from keras_symsr.raster import Raster
+from keras_symsr.imaging.raster import Raster
 
 # Imported when needed, for a quick start.
 _READER_MODULES = {"PNG": "png", "JPEG": "jpeg", "TIFF": "tiff", "PNM": "pnm"}

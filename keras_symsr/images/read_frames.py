@@ -10,7 +10,7 @@ from PIL import Image, ImageFile, ImageSequence
 
 from keras_symsr.images.formats import BMP, GIF, WEBP, Format
 from keras_symsr.images.picture import Metadata, Page, Picture
-from keras_symsr.raster import Raster, check_size
+from keras_symsr.imaging.raster import Raster, check_size
 
 
 def continuous_tone(image: Image.Image) -> Image.Image:

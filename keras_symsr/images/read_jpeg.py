@@ -9,7 +9,7 @@ from keras_symsr.images import exif, vips
 from keras_symsr.images.formats import JPEG
 from keras_symsr.images.picture import PILLOW_MODES, Metadata, Page, Picture
 from keras_symsr.images.read_frames import samples
-from keras_symsr.raster import Raster, check_size
+from keras_symsr.imaging.raster import Raster, check_size
 
 _COLOURS = {mode: colour for colour, mode in PILLOW_MODES.items()}
 

@@ -11,7 +11,7 @@ from keras_symsr.images import vips
 from keras_symsr.images.formats import PNG
 from keras_symsr.images.picture import Metadata, Page, Picture
 from keras_symsr.images.read_frames import frames_picture
-from keras_symsr.raster import Raster, check_size
+from keras_symsr.imaging.raster import Raster, check_size
 
 _COLOUR_CHUNKS = b"gAMA", b"cHRM", b"sRGB", b"cICP"
 _DESCRIPTIVE_CHUNKS = b"iCCP", b"pHYs", b"eXIf", b"tEXt", b"zTXt", b"iTXt"

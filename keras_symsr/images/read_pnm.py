@@ -9,7 +9,7 @@ from netpbmfile import NetpbmFile
 from keras_symsr.errors import InputError
 from keras_symsr.images.formats import PNM
 from keras_symsr.images.picture import Page, Picture
-from keras_symsr.raster import Raster, check_size
+from keras_symsr.imaging.raster import Raster, check_size
 
 
 def read_pnm(path: Path) -> Picture:

@@ -18,7 +18,7 @@ from keras_symsr.images.formats import TIFF
 from keras_symsr.images.orientation import to_upright
 from keras_symsr.images.picture import COLOUR_CHANNELS, Metadata, Page, Picture
 from keras_symsr.images.read_frames import samples
-from keras_symsr.raster import Raster, check_size
+from keras_symsr.imaging.raster import Raster, check_size
 
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
 

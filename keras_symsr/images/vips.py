@@ -9,7 +9,7 @@ import numpy as np
 import pyvips
 
 from keras_symsr.errors import InputError
-from keras_symsr.raster import Raster
+from keras_symsr.imaging.raster import Raster
 
 # Its warnings about harmless tags would otherwise reach stderr.
 logging.getLogger("pyvips").addHandler(logging.NullHandler())

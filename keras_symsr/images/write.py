@@ -9,7 +9,7 @@ from keras_symsr.images.formats import JPEG, PNG, PNM, TIFF
 from keras_symsr.images.picture import Picture
 from keras_symsr.images.write_frames import write_frames
 from keras_symsr.images.write_streamed import write_streamed
-from keras_symsr.raster import MAX_PIXELS
+from keras_symsr.imaging.raster import MAX_PIXELS
 
 
 def _write_pnm(picture: Picture, path: Path) -> None:

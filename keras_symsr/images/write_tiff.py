@@ -16,7 +16,7 @@ from PIL.TiffImagePlugin import ImageFileDirectory_v2
 from keras_symsr.cores import core_count
 from keras_symsr.images import exif
 from keras_symsr.images.picture import COLOUR_CHANNELS, Page, Picture
-from keras_symsr.raster import Raster
+from keras_symsr.imaging.raster import Raster
 
 _PHOTOMETRIC = {"grey": "minisblack", "rgb": "rgb", "cmyk": "separated", "lab": "cielab"}
 _STRIP_BYTES = 1 << 20

@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 
-from keras_symsr.resize import from_unit, to_unit
+from keras_symsr.imaging.resize import from_unit, to_unit
 
 # A pixel this many times fainter than a neighbour starts to take its colour from its neighbours.
 _TRUSTED_RATIO = 4

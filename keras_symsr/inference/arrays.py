@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from keras_symsr.errors import InputError
+from keras_symsr.imaging.raster import Raster, check_size
 from keras_symsr.inference import pipeline
 from keras_symsr.inference.engines import Model
 from keras_symsr.inference.sizing import Sizing
-from keras_symsr.raster import Raster, check_size
 
 if TYPE_CHECKING:
     from PIL import Image

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from keras_symsr.errors import InputError, first_line
+from keras_symsr.imaging.resize import BICUBIC_RADIUS, LUMA_WEIGHTS
 from keras_symsr.inference.fast_bicubic import BLOCK, enlarge_planes
 from keras_symsr.inference.workers import tile_pool
 from keras_symsr.presets.compiled import CompiledNetwork
-from keras_symsr.resize import BICUBIC_RADIUS, LUMA_WEIGHTS
 
 _TILE_SIZE = 136, 192
 

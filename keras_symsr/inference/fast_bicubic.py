@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from keras_symsr.resize import subpixel_taps
+from keras_symsr.imaging.resize import subpixel_taps
 
 BLOCK = 8
 

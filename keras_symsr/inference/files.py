@@ -13,10 +13,10 @@ from keras_symsr.images.formats import Format, format_for_ending
 from keras_symsr.images.picture import COLOUR_CHANNELS, Page
 from keras_symsr.images.read import naming, read_picture
 from keras_symsr.images.write import write_picture
+from keras_symsr.imaging.raster import Raster
 from keras_symsr.inference import pipeline
 from keras_symsr.inference.engines import Model
 from keras_symsr.inference.sizing import Sizing
-from keras_symsr.raster import Raster
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from keras_symsr.imaging.raster import Raster
+from keras_symsr.imaging.resize import from_unit, mix_rows, resampling_taps, to_unit
 from keras_symsr.inference.alpha import remove_ringing, spread_visible_colour
 from keras_symsr.inference.engine import Engine
 from keras_symsr.inference.tiling import enlarge_into
-from keras_symsr.raster import Raster
-from keras_symsr.resize import from_unit, mix_rows, resampling_taps, to_unit
 
 
 def _hidden_colour_replaced(source: Raster, alpha: int, radius: int) -> Raster:

@@ -6,9 +6,9 @@ import math
 import numpy as np
 
 from keras_symsr.cores import core_count
+from keras_symsr.imaging.resize import mirror_indices
 from keras_symsr.inference.engine import Engine
 from keras_symsr.inference.fast_bicubic import BLOCK
-from keras_symsr.resize import mirror_indices
 
 
 def _tile_shape(height: int, width: int, engine: Engine) -> tuple[int, int]:

@@ -4,9 +4,9 @@ import keras
 import numpy as np
 from keras import ops
 
+from keras_symsr.imaging.resize import BICUBIC_RADIUS, subpixel_taps
 from keras_symsr.layers.common import Config, Shape, Tensor, checked_scale, resized_shape, serializable
 from keras_symsr.layers.depth_to_space import depth_to_space
-from keras_symsr.resize import BICUBIC_RADIUS, subpixel_taps
 
 
 @serializable

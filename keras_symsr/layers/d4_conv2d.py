@@ -4,7 +4,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_symsr import d4
+from keras_symsr.imaging import d4
 from keras_symsr.layers.common import Config, Shape, Tensor, resized_shape, serializable
 from keras_symsr.layers.zero_sum_conv2d import zero_sum
 

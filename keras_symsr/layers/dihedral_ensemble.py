@@ -5,8 +5,8 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_symsr import d4
 from keras_symsr.errors import InputError
+from keras_symsr.imaging import d4
 from keras_symsr.layers.common import Config, Shape, Tensor, serializable
 from keras_symsr.layers.dihedral_transforms import transform
 

@@ -3,7 +3,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_symsr import d4
+from keras_symsr.imaging import d4
 from keras_symsr.layers.common import Shape, Tensor, serializable
 
 

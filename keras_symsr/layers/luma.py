@@ -3,8 +3,8 @@ from typing import Any
 import keras
 from keras import ops
 
+from keras_symsr.imaging.resize import LUMA_WEIGHTS
 from keras_symsr.layers.common import Shape, Tensor, resized_shape, serializable
-from keras_symsr.resize import LUMA_WEIGHTS
 
 
 @serializable

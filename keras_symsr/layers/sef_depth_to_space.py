@@ -4,7 +4,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_symsr import d4
+from keras_symsr.imaging import d4
 from keras_symsr.layers.common import Config, Shape, Tensor, checked_scale, resized_shape, serializable
 from keras_symsr.layers.depth_to_space import depth_to_space
 from keras_symsr.layers.dihedral_transforms import transform

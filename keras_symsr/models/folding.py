@@ -7,7 +7,8 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_symsr import d4, layers
+from keras_symsr import layers
+from keras_symsr.imaging import d4
 from keras_symsr.layers.gate import EPSILON, Gate
 from keras_symsr.models.folded_network import Conv, FoldedNetwork, Gated, Leaky
 from keras_symsr.models.upscaler import Upscaler

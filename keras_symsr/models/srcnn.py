@@ -5,12 +5,12 @@ from typing import Any
 
 import keras
 
+from keras_symsr.imaging.resize import BICUBIC_RADIUS
 from keras_symsr.layers.bicubic_upsample import BicubicUpsample
 from keras_symsr.layers.common import checked_scale
 from keras_symsr.layers.dihedral_ensemble import DihedralEnsemble
 from keras_symsr.models.plain_layers import first_conv, head_conv, hidden_conv
 from keras_symsr.models.upscaler import Upscaler
-from keras_symsr.resize import BICUBIC_RADIUS
 
 
 def _branch(n1: int, n2: int, f2: int, literal: bool) -> keras.Sequential:

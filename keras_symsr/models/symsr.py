@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import keras
 
 from keras_symsr.errors import InputError
+from keras_symsr.imaging.resize import BICUBIC_RADIUS
 from keras_symsr.layers.common import checked_scale
 from keras_symsr.layers.d4_conv2d import D4Conv2D
 from keras_symsr.layers.depth_to_space import DepthToSpace
@@ -12,7 +13,6 @@ from keras_symsr.layers.gate import Gate
 from keras_symsr.models.initializers import HEAD_VARIANCE, NearIdentity, NearMean, variance
 from keras_symsr.models.plain_layers import prelu
 from keras_symsr.models.upscaler import Upscaler
-from keras_symsr.resize import BICUBIC_RADIUS
 
 # Tying averages eight entries, which divides their variance by as much.
 _TIES = 8

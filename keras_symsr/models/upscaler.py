@@ -8,11 +8,11 @@ from typing import Any
 import keras
 
 from keras_symsr.errors import InputError
+from keras_symsr.imaging.resize import BICUBIC_RADIUS
 from keras_symsr.layers.bicubic_upsample import BicubicUpsample
 from keras_symsr.layers.common import Config, Tensor, checked_scale, serializable
 from keras_symsr.layers.luma import Luma
 from keras_symsr.layers.mirror_pad import MirrorPad
-from keras_symsr.resize import BICUBIC_RADIUS
 
 FORMAT_VERSION = 2
 

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import keras
 import numpy as np
 
-from keras_symsr import d4
 from keras_symsr.errors import InputError
+from keras_symsr.imaging import d4
+from keras_symsr.imaging.resize import keys_cubic
 from keras_symsr.layers.gate import Gate
 from keras_symsr.models.upscaler import Upscaler
-from keras_symsr.resize import keys_cubic
 
 
 def leaf_layers(model: keras.Model) -> Iterator[keras.Layer]:

@@ -7,8 +7,8 @@ import keras
 import numpy as np
 from scipy import ndimage
 
+from keras_symsr.imaging.resize import bicubic
 from keras_symsr.models.upscaler import Upscaler
-from keras_symsr.resize import bicubic
 
 # From [N, H, W] to [N, 2H, 2W], in 0..1.
 Method: TypeAlias = Callable[[np.ndarray], np.ndarray]

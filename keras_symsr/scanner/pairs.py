@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 
 from keras_symsr.errors import InputError
-from keras_symsr.resize import inset
-from keras_symsr.scanner.registration import Alignment, align, halved, overlap, warped
+from keras_symsr.imaging.resize import inset
+from keras_symsr.scanner.alignment import Alignment, align, halved, overlap, warped
 from keras_symsr.scanner.scans import Scan
 
 # In the low scan's pixels: what a tile predicts, and what it has around that to look at.

@@ -7,8 +7,8 @@ from html import escape
 
 import numpy as np
 
-from keras_symsr.crops import contact_sheet
-from keras_symsr.resize import inset
+from keras_symsr.imaging.crops import contact_sheet
+from keras_symsr.imaging.resize import inset
 from keras_symsr.scanner.assessment import TRUTH, Assessment, overall_ratio
 from keras_symsr.scanner.measures import PAPER_NOISE_VARIANCE, Measures
 from keras_symsr.scanner.pairs import CONTEXT, Pair

@@ -15,7 +15,7 @@ from keras_symsr.images import convert
 from keras_symsr.images.formats import image_files
 from keras_symsr.images.picture import Page
 from keras_symsr.images.read import naming, read_picture
-from keras_symsr.resize import luma, to_unit
+from keras_symsr.imaging.resize import luma, to_unit
 
 log = logging.getLogger(__name__)
 

@@ -10,10 +10,10 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from keras_symsr import synthetic
 from keras_symsr.atomic import atomic_path, refuse_existing
+from keras_symsr.data import drawn
 from keras_symsr.errors import InputError
-from keras_symsr.resize import from_unit, to_unit
+from keras_symsr.imaging.resize import from_unit, to_unit
 
 _A4_INCHES = 11.69, 8.27
 
@@ -24,9 +24,9 @@ def drawn_page(dpi: int = 400, seed: int = 0, inches: tuple[float, float] = _A4_
     height, width = (round(side * dpi) for side in inches)
     page, margin = np.full((height, width), 235, np.uint8), width // 24
     side = (width - 2 * margin) // 3
-    kinds = list(synthetic.PAINTERS)
+    kinds = list(drawn.PAINTERS)
     for n, (row, column) in enumerate(np.ndindex((height - 2 * margin) // side, 3)):
-        panel = synthetic.scene(kinds[(n + row) % 3], max(64, int(min(side, 900) / rng.uniform(1.5, 3.5))), rng)
+        panel = drawn.scene(kinds[(n + row) % 3], max(64, int(min(side, 900) / rng.uniform(1.5, 3.5))), rng)
         y, x = margin + row * side, margin + column * side
         page[y : y + side, x : x + side] = cv2.resize(panel, (side, side), interpolation=cv2.INTER_CUBIC) * 0.85 + 15
     return page

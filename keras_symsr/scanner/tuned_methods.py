@@ -6,16 +6,16 @@ import cv2
 import keras
 import numpy as np
 
-from keras_symsr import d4
+from keras_symsr.imaging import d4
+from keras_symsr.imaging.resize import bicubic, inset
 from keras_symsr.layers.depth_to_space import DepthToSpace
 from keras_symsr.models.folded_model import plain_stack
 from keras_symsr.models.folding import fold_network
 from keras_symsr.models.plain_layers import first_conv
 from keras_symsr.models.upscaler import Upscaler
 from keras_symsr.presets.loading import load
-from keras_symsr.resize import bicubic, inset
+from keras_symsr.scanner.alignment import halved
 from keras_symsr.scanner.pairs import CONTEXT, Pair, Tiles
-from keras_symsr.scanner.registration import halved
 from keras_symsr.training.patches import PatchSampler
 from keras_symsr.training.stepper import Stepper
 

@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from keras_symsr import synthetic
+from keras_symsr.data import drawn
 from keras_symsr.errors import InputError
 from keras_symsr.images.formats import image_files
 from keras_symsr.images.read import read_pixels
-from keras_symsr.resize import degrade, from_unit, luma, to_unit
+from keras_symsr.imaging.resize import degrade, from_unit, luma, to_unit
 from keras_symsr.training.recipe import Recipe
 
 log = logging.getLogger(__name__)
@@ -76,4 +76,4 @@ def training_pairs(planes: list[np.ndarray], recipe: Recipe, scale: int) -> Iter
             size = round(plane.shape[1] * zoom), round(plane.shape[0] * zoom)
             yield degrade(np.asarray(Image.fromarray(plane).resize(size, Image.Resampling.LANCZOS)), scale)
     for _ in range(recipe.synthetic):
-        yield degrade(synthetic.random_scene(max(384, least_side), rng), scale)
+        yield degrade(drawn.random_scene(max(384, least_side), rng), scale)

@@ -11,7 +11,7 @@ import numpy as np
 import tensorflow as tf
 
 from keras_symsr.conjugate_gradient import Iteration, Result, minimize
-from keras_symsr.tensorboard_log import TensorBoardLog
+from keras_symsr.training.tensorboard_log import TensorBoardLog
 
 
 class FullBatchLoss:

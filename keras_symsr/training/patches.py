@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from keras_symsr import d4
-from keras_symsr.resize import bicubic, inset, to_unit
+from keras_symsr.imaging import d4
+from keras_symsr.imaging.resize import bicubic, inset, to_unit
 
 # Candidate patches lie this many input pixels apart; each draw is then moved at random within that step.
 _STRIDE = 4

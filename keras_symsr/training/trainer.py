@@ -13,13 +13,12 @@ import keras
 import numpy as np
 from tqdm import tqdm
 
-from keras_symsr import d4
 from keras_symsr.atomic import refuse_existing
 from keras_symsr.errors import InputError
 from keras_symsr.exporters.model_file import save_model
+from keras_symsr.imaging import d4
 from keras_symsr.models.upscaler import Upscaler
 from keras_symsr.presets.records import presets
-from keras_symsr.tensorboard_log import TensorBoardLog
 from keras_symsr.training import data
 from keras_symsr.training.checkpoints import Checkpoint, SavedRun
 from keras_symsr.training.devices import default_strategy, is_chief
@@ -27,6 +26,7 @@ from keras_symsr.training.patches import PatchSampler
 from keras_symsr.training.recipe import Recipe
 from keras_symsr.training.starting_model import built, starting_model
 from keras_symsr.training.stepper import Stepper
+from keras_symsr.training.tensorboard_log import TensorBoardLog
 from keras_symsr.training.validation import Validation
 
 log = logging.getLogger(__name__)

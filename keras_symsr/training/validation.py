@@ -3,10 +3,10 @@
 import numpy as np
 from keras import ops
 
-from keras_symsr.crops import busiest_corner, contact_sheet
-from keras_symsr.metrics import Score, mean_score, score
+from keras_symsr.imaging.crops import busiest_corner, contact_sheet
+from keras_symsr.imaging.metrics import Score, mean_score, score
+from keras_symsr.imaging.resize import bicubic, degrade, from_unit, to_unit
 from keras_symsr.models.upscaler import Upscaler
-from keras_symsr.resize import bicubic, degrade, from_unit, to_unit
 
 _CROPS, _CROP_SIDE = 4, 24
 

@@ -8,7 +8,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from keras_symsr import models
 from keras_symsr.conjugate_gradient import Stop, minimize
 from keras_symsr.conjugate_gradient.line_search import Point, strong_wolfe
-from keras_symsr.resize import degrade, inset
+from keras_symsr.imaging.resize import degrade, inset
 from keras_symsr.training.full_batch import FullBatchLoss, fit_conjugate_gradient
 from tests.helpers import sample
 

@@ -8,7 +8,7 @@ from PIL import Image
 
 import keras_symsr
 from keras_symsr import InputError
-from keras_symsr.resize import degrade
+from keras_symsr.imaging.resize import degrade
 from tests.helpers import QUICK, cli
 
 

@@ -11,7 +11,7 @@ import keras_symsr
 from export.export_zoo import on_opencv, on_openvino, runner
 from keras_symsr import InputError, export
 from keras_symsr.exporters import onnx as onnx_exporter
-from keras_symsr.metrics import psnr
+from keras_symsr.imaging.metrics import psnr
 from tests.helpers import QUICK, asymmetry, foreign_network, levels_apart, noise, sample
 from zoo.catalogue import FAMILIES
 

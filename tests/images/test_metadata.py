@@ -9,7 +9,7 @@ from PIL.ExifTags import GPS, IFD, Base
 from PIL.TiffImagePlugin import ImageFileDirectory_v2
 
 from keras_symsr import upscale
-from keras_symsr.metrics import psnr
+from keras_symsr.imaging.metrics import psnr
 from tests.helpers import QUICK, levels_apart
 
 PROFILE = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()

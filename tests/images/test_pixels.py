@@ -5,11 +5,12 @@ import pyvips
 import tifffile
 from PIL import Image, ImageSequence
 
-from keras_symsr import raster, upscale
+from keras_symsr import upscale
 from keras_symsr.images import write_streamed
 from keras_symsr.images.read import read_pixels
-from keras_symsr.metrics import psnr
-from keras_symsr.resize import bicubic
+from keras_symsr.imaging import raster
+from keras_symsr.imaging.metrics import psnr
+from keras_symsr.imaging.resize import bicubic
 from tests.helpers import QUICK, noise
 
 

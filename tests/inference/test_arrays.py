@@ -9,15 +9,16 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import keras_symsr
-from keras_symsr import InputError, models, raster, upscale
+from keras_symsr import InputError, models, upscale
+from keras_symsr.imaging import raster
+from keras_symsr.imaging.metrics import psnr
+from keras_symsr.imaging.resize import bicubic
 from keras_symsr.inference import engines, pipeline
 from keras_symsr.inference.engine import LiteRTEngine
 from keras_symsr.inference.engines import engine_for
 from keras_symsr.inference.keras_engine import KerasEngine
 from keras_symsr.inference.sizing import Sizing
 from keras_symsr.inference.tiling import enlarge_into
-from keras_symsr.metrics import psnr
-from keras_symsr.resize import bicubic
 from tests.helpers import QUICK, foreign_network, levels_apart, lively, noise, sample
 
 loaded = cache(keras_symsr.load)

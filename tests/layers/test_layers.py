@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from keras_symsr import InputError, d4, layers, resize
+from keras_symsr import InputError, layers
+from keras_symsr.imaging import d4, resize
 from tests.helpers import asymmetry, foreign_network, noise
 
 LAYERS = {

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from keras_symsr import InputError, d4, layers, load, models
+from keras_symsr import InputError, layers, load, models
+from keras_symsr.imaging import d4
 from keras_symsr.models.warm_start import leaf_layers, warm_start
 from tests.helpers import asymmetry, lively, noise
 

@@ -5,7 +5,7 @@ from scipy import ndimage
 
 import keras_symsr
 from keras_symsr import InputError
-from keras_symsr.resize import bicubic, inset
+from keras_symsr.imaging.resize import bicubic, inset
 from tests.helpers import noise
 
 

@@ -4,11 +4,11 @@ import tifffile
 from PIL import Image
 
 from keras_symsr import InputError
-from keras_symsr.resize import to_unit
+from keras_symsr.imaging.resize import to_unit
 from keras_symsr.scanner import SimulatedScanner, drawn_page
+from keras_symsr.scanner.alignment import align
 from keras_symsr.scanner.pairs import find_pairs
 from keras_symsr.scanner.paper_method import stages
-from keras_symsr.scanner.registration import align
 from keras_symsr.scanner.scans import read_scans
 
 STILL = SimulatedScanner(skew=0, noise=1)

@@ -1,6 +1,6 @@
 import numpy as np
 
-from keras_symsr.resize import bicubic, degrade, inset
+from keras_symsr.imaging.resize import bicubic, degrade, inset
 from keras_symsr.training.patches import PatchSampler
 from tests.helpers import noise
 

@@ -10,9 +10,9 @@ import numpy as np
 import keras_symsr
 from keras_symsr.images.formats import image_files
 from keras_symsr.images.read import read_pixels
-from keras_symsr.metrics import psnr, studio_y
+from keras_symsr.imaging.metrics import psnr, studio_y
+from keras_symsr.imaging.resize import degrade, inset
 from keras_symsr.presets.records import presets
-from keras_symsr.resize import degrade, inset
 from tools.benchmark.peers import Upscale, on_onnx_runtime, on_opencv
 from tools.benchmark.plot import draw
 from tools.benchmark.ported_peers import on_our_runtime

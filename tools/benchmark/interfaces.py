@@ -10,8 +10,8 @@ import tensorflow as tf
 
 import keras_symsr
 from export.export_zoo import runner
+from keras_symsr.imaging.resize import to_unit
 from keras_symsr.models import fold
-from keras_symsr.resize import to_unit
 from tools.benchmark.peers import on_onnx_runtime
 from tools.benchmark.timing import interleaved, photo
 from tools.doc_tables import table

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from keras_symsr.resize import from_unit, to_unit
+from keras_symsr.imaging.resize import from_unit, to_unit
 
 _GAP, _CAPTION = 6, 24
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from PIL import Image
 from skimage.metrics import structural_similarity
 
-from keras_symsr import metrics, resize
+from keras_symsr.imaging import metrics, resize
 from tests.helpers import noise, sample
 
 

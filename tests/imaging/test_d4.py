@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from keras_symsr import InputError, d4
+from keras_symsr import InputError
+from keras_symsr.imaging import d4
 
 
 def test_the_elements_are_numpys_eight_flips_and_rotations():

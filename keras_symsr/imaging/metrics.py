@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from keras_symsr.resize import inset, luma, to_unit
+from keras_symsr.imaging.resize import inset, luma, to_unit
 
 SSIM_WINDOW = 11
 

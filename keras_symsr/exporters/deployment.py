@@ -23,7 +23,7 @@ _HALF_EPSILON = 2.0**-14
 
 
 @dataclass(frozen=True)
-class Pipeline:
+class Deployment:
     model: keras.Model
     contract: Contract
     options: ExportOptions
@@ -62,7 +62,7 @@ class Pipeline:
         }
 
 
-def prepare(model: keras.Model, channels: int | None, options: ExportOptions) -> tuple[keras.Model, Pipeline]:
+def prepare(model: keras.Model, channels: int | None, options: ExportOptions) -> tuple[keras.Model, Deployment]:
     """The model that the export must equal, and the folded pipeline to write."""
     reference = as_upscaler(model)
     if channels is not None and isinstance(reference, Upscaler):
@@ -76,4 +76,4 @@ def prepare(model: keras.Model, channels: int | None, options: ExportOptions) ->
     batches = []
     if options.calibration:
         batches = calibration_batches(options.calibration, options.shape, promised.channels, options.dtype)
-    return reference, Pipeline(folded, promised, options, batches)
+    return reference, Deployment(folded, promised, options, batches)

@@ -1,0 +1,1 @@
+"""Arithmetic on pictures in NumPy: the group, resizing, strips, metrics and contact sheets."""
