@@ -1,6 +1,34 @@
+"""The cores that this process may use, and the threads that use them."""
+
 import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
+@cache
 def core_count() -> int:
-    """The cores that this process may use, which in a container can be far fewer than the machine's."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """It heeds affinity and a container's quota, either of which can leave far fewer than the machine has."""
+    # Here, since a small picture is done before this could be imported.
+    import joblib
+
+    return joblib.cpu_count()
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(core_count(), "keras_symsr")
+
+
+def in_parallel(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """`map`, for work that releases the GIL and does not call this in turn."""
+    return list(_pool().map(function, items) if len(items) > 1 else map(function, items))
+
+
+# A forked child, such as a data loader's worker, inherits the pool but not its threads.
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)

@@ -1,8 +1,21 @@
 """The one exception that means "the input is at fault"."""
 
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class InputError(ValueError):
     """A file, argument or array that cannot be used. The message is one line and names the cause."""
+
+
+@contextmanager
+def naming(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Puts the file's name in front of any complaint about it."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(str(error) if str(error).startswith(f"{path}") else f"{path}: {error}") from error
 
 
 def first_line(error: BaseException) -> str:

@@ -1,4 +1,7 @@
+import getpass
 import os
+import tempfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,6 +13,8 @@ from tests.helpers import SHARED, sample
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
 # Where oneDNN is on by default, its batch-of-one convolution can make the suite many times slower.
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
+# Shared by the workers and the commands that they start, and gone with the machine's temporary files.
+os.environ["XDG_CACHE_HOME"] = str(Path(tempfile.gettempdir(), f"keras_symsr_tests_{getpass.getuser()}"))
 settings.register_profile("quick", max_examples=12, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
 

@@ -34,7 +34,7 @@ _ITERATIONS, _ROUND, _CURVE_BATCH, _CURVE_RATE = 600, 50, 100, 0.003
 
 
 def _variants(path: Path) -> dict[str, Callable[[], "Upscaler"]]:
-    from keras_symsr.models.folding import as_upscaler
+    from keras_symsr.models.upscaler import as_upscaler
 
     plain = partial(keras_symsr.import_dong, path)
     variants: dict[str, Callable[[], Upscaler]] = {

@@ -7,7 +7,6 @@ import argparse
 import fcntl
 import hashlib
 import json
-import shutil
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -16,13 +15,12 @@ import numpy as np
 
 import keras_symsr
 from keras_symsr.atomic import atomic_path
-from keras_symsr.exporters.model_file import save_model
 from keras_symsr.imaging.metrics import psnr, studio_y
 from keras_symsr.imaging.resize import degrade
-from keras_symsr.models.folding import fold_network
+from keras_symsr.models.folding import Probe
 from keras_symsr.models.size import free_parameters
-from keras_symsr.presets.compiled import CompiledNetwork
 from keras_symsr.presets.records import FILES, INDEX
+from keras_symsr.presets.storage import save
 from keras_symsr.training.data import read_planes
 from zoo.catalogue import NAMES, RECORDED, recipe_hash
 
@@ -41,11 +39,7 @@ def validation_psnr(model_file: Path, scale: int, folder: Path) -> float:
 def install(name: str, model_file: Path, **facts: Any) -> None:
     """Copies the file into the package, and records its hash and its output on a fixed image."""
     model, target = keras_symsr.load(model_file), FILES / f"{name}.keras"
-    if CompiledNetwork.read_from(model_file):
-        with atomic_path(target) as draft:
-            shutil.copyfile(model_file, draft)
-    else:
-        save_model(model, target)
+    save(model, target)
     image = np.random.default_rng(0).random((1, 4, 5, 3), np.float32)
     # Twice over, since a batch of one can take a very slow path in oneDNN.
     np.savez(RECORDED / f"{name}.npz", image=image, output=np.asarray(model(np.tile(image, (2, 1, 1, 1))))[:1])
@@ -53,7 +47,7 @@ def install(name: str, model_file: Path, **facts: Any) -> None:
         "scale": model.scale,
         "symmetric": model.origin.get("architecture") in ("symsr", "fsrcnn_sef", "srcnn_sym"),
         "parameters": free_parameters(model),
-        "macs": fold_network(model).macs,
+        "macs": Probe(model).network().macs,
         **facts,
         "sha256": hashlib.sha256(target.read_bytes()).hexdigest(),
     }

@@ -22,13 +22,13 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.output.suffix != ".keras":
         raise InputError(f"{arguments.output}: the model's name must end in .keras")
     refuse_existing(arguments.output, arguments.overwrite)
-    from keras_symsr.exporters.model_file import save_model
     from keras_symsr.layers import DihedralEnsemble
     from keras_symsr.models.dong import import_dong
-    from keras_symsr.models.folding import as_upscaler
+    from keras_symsr.models.upscaler import as_upscaler
+    from keras_symsr.presets.storage import save
 
     model = import_dong(arguments.weights, arguments.scale, sef=arguments.symmetry == "sef")
     if arguments.symmetry in ("mean", "median"):
         model = as_upscaler(DihedralEnsemble(model, arguments.symmetry))
-    save_model(model, arguments.output)
+    save(model, arguments.output)
     print(f"wrote {arguments.output}")

@@ -13,7 +13,7 @@ from keras_symsr.imaging.crops import busiest_corner, contact_sheet
 from keras_symsr.imaging.metrics import psnr, studio_y
 from keras_symsr.imaging.resize import bicubic, degrade, luma, to_unit
 from keras_symsr.inference.arrays import upscale
-from keras_symsr.inference.engines import engine_for
+from keras_symsr.inference.choice import engine_for
 from keras_symsr.presets.records import DEFAULT_FAMILY
 
 _PANEL_PIXELS, _CONTEXT = 288, 24
@@ -21,7 +21,7 @@ _PANEL_PIXELS, _CONTEXT = 288, 24
 
 def _contenders(models: Models | None, scale: int | None) -> tuple[dict, int]:
     contenders = labelled(models or [f"{family}_x{scale or 3}" for family in ("symsr_small", DEFAULT_FAMILY)])
-    scales = {engine_for(model).scale for model in contenders.values()} | ({scale} if scale else set())
+    scales = {engine_for(model).contract.scale for model in contenders.values()} | ({scale} if scale else set())
     if len(scales) != 1:
         raise InputError(f"the models must share one scale; they have {sorted(scales)}")
     return contenders, scales.pop()

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import TypeAlias
 
 from keras_symsr.errors import InputError
-from keras_symsr.inference.engines import Model
+from keras_symsr.inference.choice import Model
 
 Models: TypeAlias = Model | Sequence[Model] | Mapping[str, Model]
 

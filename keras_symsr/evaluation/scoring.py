@@ -16,7 +16,7 @@ from keras_symsr.images.read import read_pixels
 from keras_symsr.imaging.metrics import SSIM_WINDOW, score
 from keras_symsr.imaging.resize import bicubic, degrade, from_unit, to_unit
 from keras_symsr.inference.arrays import upscale
-from keras_symsr.inference.engines import engine_for
+from keras_symsr.inference.choice import engine_for
 
 
 def _partners(highs: list[Path], data: Path, low_folder: Path) -> dict[Path, Path]:
@@ -74,7 +74,7 @@ def evaluate(
     if scale is not None and scale < 2:
         raise InputError(f"scale must be a whole number from 2; received {scale!r}")
     data, contenders = Path(data), labelled(models)
-    scale_of = {label: engine_for(model).scale for label, model in contenders.items()}
+    scale_of = {label: engine_for(model).contract.scale for label, model in contenders.items()}
     scales = sorted({*scale_of.values(), *([scale] if scale else [])})
     files = image_files(data)
     if not files:

@@ -12,11 +12,10 @@ from keras_symsr.errors import InputError
 from keras_symsr.exporters.content import calibration_batches
 from keras_symsr.exporters.options import INPUT_NAME, OUTPUT_NAME, ExportOptions
 from keras_symsr.layers.common import Tensor
-from keras_symsr.layers.gate import EPSILON
-from keras_symsr.models.contract import Contract, contract
-from keras_symsr.models.folded_model import FOLDED_NAME, fold
-from keras_symsr.models.folding import as_upscaler
-from keras_symsr.models.upscaler import Upscaler
+from keras_symsr.models.folded_model import FOLDED_NAME, plain_model
+from keras_symsr.models.folding import Probe
+from keras_symsr.models.upscaler import adjusted
+from keras_symsr.runtime.network import EPSILON, Contract, NotFoldableError
 
 # The gates' own would round to zero in float16. This one, and its reciprocal, are normal numbers there.
 _HALF_EPSILON = 2.0**-14
@@ -64,15 +63,15 @@ class Deployment:
 
 def prepare(model: keras.Model, channels: int | None, options: ExportOptions) -> tuple[keras.Model, Deployment]:
     """The model that the export must equal, and the folded pipeline to write."""
-    reference = as_upscaler(model)
-    if channels is not None and isinstance(reference, Upscaler):
-        reference = reference.rebuilt(channels=channels)
-    promised = contract(reference)
+    reference = adjusted(model, channels)
+    probe = Probe(reference)
+    promised = probe.contract()
     if channels not in (None, promised.channels):
         raise InputError(f"{model.name} takes {promised.channels} channels, which cannot be changed")
-    # ONNX Runtime is far slower on widths that are not a multiple of 8.
-    multiple = 8 if options.format == "onnx" else 1
-    folded = fold(reference, multiple, _HALF_EPSILON if options.precision == "float16" else EPSILON)
+    try:
+        folded = plain_model(probe.network(), _HALF_EPSILON if options.precision == "float16" else EPSILON)
+    except NotFoldableError:
+        folded = reference
     batches = []
     if options.calibration:
         batches = calibration_batches(options.calibration, options.shape, promised.channels, options.dtype)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from keras_symsr.atomic import atomic_path, refuse_existing
 from keras_symsr.errors import InputError, first_line
 from keras_symsr.exporters.options import ExportOptions, format_for
-from keras_symsr.presets.loading import load
+from keras_symsr.presets.storage import load
 
 if TYPE_CHECKING:
     import keras

@@ -13,7 +13,7 @@ from keras_symsr.exporters.content import check_pairs
 from keras_symsr.exporters.options import ExportOptions
 from keras_symsr.imaging.metrics import psnr
 from keras_symsr.imaging.resize import to_unit
-from keras_symsr.models.contract import Contract
+from keras_symsr.runtime.network import Contract
 
 # For each precision: the largest error in 0..1, and the largest loss of PSNR, that pass.
 _LIMITS = {"float32": (1e-4, 0.01), "float16": (0.02, 0.1), "int8": (0.3, 1.5)}

@@ -14,7 +14,7 @@ import pyvips
 from PIL import Image
 from PIL.ExifTags import Base
 
-from keras_symsr.errors import InputError, first_line
+from keras_symsr.errors import InputError, first_line, naming
 from keras_symsr.images import convert, exif, vips
 from keras_symsr.images.formats import format_of_content
 from keras_symsr.images.orientation import upright
@@ -24,15 +24,6 @@ from keras_symsr.imaging.raster import Raster
 # Imported when needed, for a quick start.
 _READER_MODULES = {"PNG": "png", "JPEG": "jpeg", "TIFF": "tiff", "PNM": "pnm"}
 _DECODER_ERRORS = SyntaxError, ValueError, EOFError, LookupError, TypeError, struct.error, zlib.error
-
-
-@contextmanager
-def naming(path: Path) -> Iterator[None]:
-    """Puts the file's name in front of any complaint about it."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(str(error) if str(error).startswith(f"{path}") else f"{path}: {error}") from error
 
 
 @contextmanager

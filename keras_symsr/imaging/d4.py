@@ -1,7 +1,9 @@
 """The dihedral group D4: the eight flips and rotations of a pixel grid, and how they act on kernels."""
 
+import re
+from collections.abc import Callable, Sequence
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -41,12 +43,20 @@ _FIELD_CELLS = {
 }
 
 
-def _field_cells(field: str) -> tuple[int, tuple[int, ...]]:
+def _field_permutations(field: str) -> np.ndarray:
     if field in _FIELD_CELLS:
-        return _FIELD_CELLS[field]
-    if field.startswith("grid") and field[4:].isdigit():
-        return int(field[4:]), tuple(range(int(field[4:]) ** 2))
-    raise InputError(f"a field is 8, 4a, 4d, 1 or grid<size>, joined by '+'; received {field!r}")
+        size, cells = _FIELD_CELLS[field]
+        return np.array([np.searchsorted(cells, g.permutation(size)[list(cells)]) for g in ELEMENTS])
+    if grid := re.fullmatch(r"(grid|rgb)([1-9]\d?)", field):
+        planes = 3 if grid[1] == "rgb" else 1
+        moved = np.array([g.permutation(int(grid[2])) for g in ELEMENTS])
+        return (planes * moved[..., None] + np.arange(planes)).reshape(len(ELEMENTS), -1)
+    raise InputError(f"a field is 8, 4a, 4d, 1, grid<size> or rgb<size>, joined by '+'; received {field!r}")
+
+
+def plane_fields(planes: int, scale: int = 1) -> str:
+    """The field of a grey or RGB picture's sub-pixels, in the order (sub-row, sub-column, colour)."""
+    return f"rgb{scale}" if planes == 3 else f"grid{scale}" if scale > 1 else "1"
 
 
 @cache
@@ -54,18 +64,50 @@ def channel_permutations(fields: str) -> np.ndarray:
     """How each element permutes the channels of `fields` (such as "8+4a+4d"): [8, channels]."""
     blocks: list[np.ndarray] = []
     for field in fields.split("+"):
-        size, cells = _field_cells(field.strip())
-        moved = [np.searchsorted(cells, g.permutation(size)[list(cells)]) for g in ELEMENTS]
-        blocks.append(np.array(moved) + sum(block.shape[1] for block in blocks))
+        blocks.append(_field_permutations(field.strip()) + sum(block.shape[1] for block in blocks))
     return np.concatenate(blocks, axis=1)
+
+
+def _transformed_kernels(kernel: np.ndarray, fields_in: str, fields_out: str) -> list[np.ndarray]:
+    inputs, outputs = channel_permutations(fields_in), channel_permutations(fields_out)
+    return [g.apply(kernel).take(inputs[n], 2).take(outputs[n], 3) for n, g in enumerate(ELEMENTS)]
+
+
+def kernel_shape(size: int, fields_in: str, fields_out: str) -> tuple[int, int, int, int]:
+    return size, size, channel_permutations(fields_in).shape[1], channel_permutations(fields_out).shape[1]
 
 
 def kernel_orbits(size: int, fields_in: str, fields_out: str) -> np.ndarray:
     """Numbers the entries of a [size, size, in, out] kernel so that those which must be equal share one."""
-    inputs, outputs = channel_permutations(fields_in), channel_permutations(fields_out)
-    entries = np.arange(size * size * inputs.shape[1] * outputs.shape[1]).reshape(size, size, -1, outputs.shape[1])
-    moved = [g.apply(entries)[:, :, inputs[n]][..., outputs[n]] for n, g in enumerate(ELEMENTS)]
-    return np.unique(np.min(moved, axis=0), return_inverse=True)[1].reshape(entries.shape)
+    shape = kernel_shape(size, fields_in, fields_out)
+    moved = _transformed_kernels(np.arange(np.prod(shape)).reshape(shape), fields_in, fields_out)
+    return np.unique(np.min(moved, axis=0), return_inverse=True)[1].reshape(shape)
+
+
+def tied(kernel: np.ndarray, fields_in: str, fields_out: str) -> np.ndarray:
+    """The nearest kernel that commutes with D4: the mean over the group."""
+    return np.mean(_transformed_kernels(kernel, fields_in, fields_out), axis=0)
+
+
+def is_tied(kernel: np.ndarray, fields_in: str, fields_out: str) -> bool:
+    if kernel.shape != kernel_shape(len(kernel), fields_in, fields_out):
+        return False
+    return bool(np.abs(tied(kernel, fields_in, fields_out) - kernel).max() <= 1e-6 * np.abs(kernel).max())
+
+
+# Batcher's network for eight values, without the exchanges that cannot reach the middle two.
+_MEDIAN_NETWORK = (
+    *((0, 1), (2, 3), (4, 5), (6, 7), (0, 2), (1, 3), (4, 6), (5, 7), (1, 2), (5, 6)),
+    *((0, 4), (1, 5), (2, 6), (3, 7), (2, 4), (3, 5)),
+)
+
+
+def median_of_eight(estimates: Sequence[Any], in_order: Callable[[Any, Any], tuple[Any, Any]]) -> Any:
+    """From minima and maxima, which every runtime has, where a sort would not export."""
+    values = list(estimates)
+    for low, high in _MEDIAN_NETWORK:
+        values[low], values[high] = in_order(values[low], values[high])
+    return (values[3] + values[4]) * 0.5
 
 
 def sef_subpixels(scale: int) -> list[int]:

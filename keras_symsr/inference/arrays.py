@@ -7,9 +7,9 @@ import numpy as np
 
 from keras_symsr.errors import InputError
 from keras_symsr.imaging.raster import Raster, check_size
-from keras_symsr.inference import pipeline
-from keras_symsr.inference.engines import Model
-from keras_symsr.inference.sizing import Sizing
+from keras_symsr.inference import stages
+from keras_symsr.inference.choice import Model
+from keras_symsr.inference.request import Request
 
 if TYPE_CHECKING:
     from PIL import Image
@@ -17,27 +17,27 @@ if TYPE_CHECKING:
 Picture = TypeVar("Picture", np.ndarray, "Image.Image")
 
 
-def _enlarge(array: np.ndarray, sizing: Sizing, colours: int, rgb: bool) -> np.ndarray:
+def _enlarge(array: np.ndarray, request: Request, colours: int, rgb: bool) -> np.ndarray:
     height, width, channels = array.shape
     if not array.size:
         raise InputError(f"the image is empty: {width}x{height}")
     check_size(width, height)
-    result = pipeline.enlarged(Raster.of(array), *sizing.plan(width, height), colours, rgb, channels > colours).array()
+    result = stages.enlarged(Raster.of(array), *request.plan(width, height), colours, rgb, channels > colours).array()
     return result.copy() if np.may_share_memory(result, array) else result
 
 
-def _upscale_array(array: np.ndarray, sizing: Sizing) -> np.ndarray:
+def _upscale_array(array: np.ndarray, request: Request) -> np.ndarray:
     if array.ndim not in (2, 3) or (array.ndim == 3 and not 1 <= array.shape[2] <= 4):
         raise InputError(f"an image has the shape HW, or HWC with 1 to 4 channels; received {array.shape}")
     if array.dtype.kind != "f" and array.dtype.name not in ("uint8", "uint16"):
         raise InputError(f"an image is uint8, uint16 or float; received {array.dtype}")
     pixels = np.atleast_3d(array)
     rgb = pixels.shape[2] >= 3
-    result = _enlarge(pixels, sizing, 3 if rgb else 1, rgb)
+    result = _enlarge(pixels, request, 3 if rgb else 1, rgb)
     return result if array.ndim == 3 else result[..., 0]
 
 
-def _upscale_pillow(image: "Image.Image", sizing: Sizing) -> "Image.Image":
+def _upscale_pillow(image: "Image.Image", request: Request) -> "Image.Image":
     from PIL import Image
 
     from keras_symsr.images.read_frames import continuous_tone, samples
@@ -47,7 +47,7 @@ def _upscale_pillow(image: "Image.Image", sizing: Sizing) -> "Image.Image":
     # Pillow hands over Lab's a and b as signed bytes.
     sign = np.array([0, 128, 128], np.uint8) if source.mode == "LAB" else None
     pixels = samples(source)
-    result = _enlarge(pixels if sign is None else pixels ^ sign, sizing, colours, source.mode.startswith("RGB"))
+    result = _enlarge(pixels if sign is None else pixels ^ sign, request, colours, source.mode.startswith("RGB"))
     result = result if sign is None else result ^ sign
     enlarged = Image.frombuffer(
         source.mode, result.shape[1::-1], np.ascontiguousarray(result), "raw", source.mode, 0, 1
@@ -85,11 +85,11 @@ def upscale(
         >>> upscale(np.zeros((20, 30, 3), np.uint8), scale=3).shape
         (60, 90, 3)
     """
-    sizing = Sizing(model, scale, width, height, gpu)
+    request = Request(model, scale, width, height, gpu)
     if isinstance(image, np.ndarray):
-        return _upscale_array(image, sizing)
+        return _upscale_array(image, request)
     pillow: Any = sys.modules.get("PIL.Image")
     if pillow and isinstance(image, pillow.Image):
-        return _upscale_pillow(image, sizing)
+        return _upscale_pillow(image, request)
     hint = ": for a file, call upscale_file" if isinstance(image, str) or hasattr(image, "__fspath__") else ""
     raise InputError(f"image must be a NumPy array or a PIL image; received {type(image).__name__}{hint}")

@@ -6,24 +6,24 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from keras_symsr.atomic import atomic_path, refuse_existing
-from keras_symsr.errors import InputError
+from keras_symsr.errors import InputError, naming
 from keras_symsr.images import carry
 from keras_symsr.images.adapt import adapted
 from keras_symsr.images.formats import Format, format_for_ending
 from keras_symsr.images.picture import COLOUR_CHANNELS, Page
-from keras_symsr.images.read import naming, read_picture
+from keras_symsr.images.read import read_picture
 from keras_symsr.images.write import write_picture
 from keras_symsr.imaging.raster import Raster
-from keras_symsr.inference import pipeline
-from keras_symsr.inference.engines import Model
-from keras_symsr.inference.sizing import Sizing
+from keras_symsr.inference import stages
+from keras_symsr.inference.choice import Model
+from keras_symsr.inference.request import Request
 
 
 @dataclass(frozen=True)
 class FileJob:
     """What to do to each file."""
 
-    sizing: Sizing
+    request: Request
     metadata: str
     allow_loss: bool
 
@@ -33,11 +33,11 @@ class FileJob:
     def _enlarged(self, page: Page) -> Page:
         page = carry.stripped(page) if self.metadata == "none" else page
         source = page.open()
-        engines, size = self.sizing.plan(source.width, source.height)
+        engines, size = self.request.plan(source.width, source.height)
 
         def open_enlarged() -> Raster:
             colours = COLOUR_CHANNELS[page.colour]
-            return pipeline.enlarged(page.open(), engines, size, colours, page.colour == "rgb", page.alpha)
+            return stages.enlarged(page.open(), engines, size, colours, page.colour == "rgb", page.alpha)
 
         metadata = carry.carried(page.metadata, (source.width, source.height), size, self.metadata == "all")
         return replace(page, open=open_enlarged, metadata=metadata)
@@ -79,7 +79,7 @@ def upscale_file(
         overwrite: Replace an existing file. The source itself is never replaced.
     """
     source, target = Path(source), Path(target)
-    job = FileJob(Sizing(model, scale, width, height, gpu), metadata, allow_loss)
+    job = FileJob(Request(model, scale, width, height, gpu), metadata, allow_loss)
     if not source.is_file():
         raise InputError(f"{source}: {'a folder; call upscale_folder' if source.is_dir() else 'no such file'}")
     target = target / source.name if target.is_dir() else target

@@ -15,10 +15,10 @@ from keras_symsr import __version__
 from keras_symsr.cores import core_count
 from keras_symsr.errors import InputError, describe
 from keras_symsr.images.formats import Format, format_for_ending, image_files
-from keras_symsr.inference.engines import Model
+from keras_symsr.inference.choice import Model
 from keras_symsr.inference.files import FileJob
 from keras_symsr.inference.ledger import LEDGER_NAME, Ledger, file_hash
-from keras_symsr.inference.sizing import Sizing
+from keras_symsr.inference.request import Request
 
 
 @dataclass
@@ -63,7 +63,7 @@ class _Run:
 
     def __post_init__(self) -> None:
         format = self.format and self.format.name
-        self._settings = repr((__version__, self.job.sizing.identity(), self.job.metadata, format))
+        self._settings = repr((__version__, self.job.request.identity(), self.job.metadata, format))
 
     def process(self, source: Path, target: Path, name: str) -> bool:
         """Returns whether anything had to be written."""
@@ -140,7 +140,7 @@ def upscale_folder(
         overwrite: Also replace files that no earlier run wrote. Inputs are never replaced.
     """
     source, target = Path(source), Path(target)
-    job = FileJob(Sizing(model, scale, width, height, gpu), metadata, allow_loss)
+    job = FileJob(Request(model, scale, width, height, gpu), metadata, allow_loss)
     ending = f".{format.lower().lstrip('.')}" if format else None
     new_format = format_for_ending(target / f"*{ending}") if ending else None
     if target.resolve() == source.resolve() or target.is_file():

@@ -8,6 +8,7 @@ from keras_symsr.layers.depth_to_space import DepthToSpace
 from keras_symsr.layers.dihedral_ensemble import DihedralEnsemble
 from keras_symsr.layers.dihedral_transforms import DihedralTransforms
 from keras_symsr.layers.gate import Gate
+from keras_symsr.layers.level import Level
 from keras_symsr.layers.luma import Luma
 from keras_symsr.layers.mirror_pad import MirrorPad
 from keras_symsr.layers.sef_depth_to_space import SEFDepthToSpace
@@ -20,6 +21,7 @@ __all__ = [
     "DihedralEnsemble",
     "DihedralTransforms",
     "Gate",
+    "Level",
     "Luma",
     "MirrorPad",
     "SEFDepthToSpace",

@@ -19,7 +19,7 @@ def resized_shape(shape: Shape, *, add: int = 0, scale: int = 1, channels: int |
     return shape[0], height, width, channels or shape[3]
 
 
-def checked_scale(scale: int) -> int:
-    if not isinstance(scale, int) or scale < 2:
-        raise InputError(f"scale must be a whole number from 2; received {scale!r}")
+def checked_scale(scale: int, least: int = 2) -> int:
+    if not isinstance(scale, int) or scale < least:
+        raise InputError(f"scale must be a whole number from {least}; received {scale!r}")
     return scale

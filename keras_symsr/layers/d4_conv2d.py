@@ -17,8 +17,8 @@ class D4Conv2D(keras.layers.Layer):
 
     Args:
         fields_in: How D4 permutes the input channels: fields joined by "+". A field is "8" (one
-            channel per element), "4a" (the axes), "4d" (the diagonals), "1" (a plain image), or
-            "grid<n>" (n x n sub-pixels).
+            channel per element), "4a" (the axes), "4d" (the diagonals), "1" (a plain image),
+            "grid<n>" (n x n sub-pixels), or "rgb<n>" (the same, each with three colours).
         fields_out: The same, for the output channels.
         kernel_size: The side of the square kernel.
         zero_sum: Whether each kernel is made to sum to zero.

@@ -10,19 +10,9 @@ from keras_symsr.imaging import d4
 from keras_symsr.layers.common import Config, Shape, Tensor, serializable
 from keras_symsr.layers.dihedral_transforms import transform
 
-# Batcher's network for eight values, without the exchanges that cannot reach the middle two.
-_MEDIAN_NETWORK = (
-    *((0, 1), (2, 3), (4, 5), (6, 7), (0, 2), (1, 3), (4, 6), (5, 7), (1, 2), (5, 6)),
-    *((0, 4), (1, 5), (2, 6), (3, 7), (2, 4), (3, 5)),
-)
-
 
 def median_of_eight(estimates: list[Tensor]) -> Tensor:
-    """Built from minima and maxima, which every runtime has, where a sort would not export."""
-    values = list(estimates)
-    for low, high in _MEDIAN_NETWORK:
-        values[low], values[high] = ops.minimum(values[low], values[high]), ops.maximum(values[low], values[high])
-    return (values[3] + values[4]) * 0.5
+    return d4.median_of_eight(estimates, lambda a, b: (ops.minimum(a, b), ops.maximum(a, b)))
 
 
 def _mean(estimates: list[Tensor]) -> Tensor:

@@ -4,9 +4,11 @@ import keras
 from keras import ops
 
 from keras_symsr.layers.common import Config, Shape, Tensor, serializable
+from keras_symsr.runtime.network import EPSILON
 
-# Keeps 0 / 0 away on flat paper, and is far below any picture's contrast.
-EPSILON = 1e-12
+
+def _has_level(shape: Shape | list[Shape]) -> bool:
+    return isinstance(shape[0], list | tuple)
 
 
 @serializable
@@ -16,8 +18,12 @@ class Gate(keras.layers.Layer):
     It is x * mix(|x| / mean(|x|)). The gain is blind to the size and the sign of x, so an edge
     and its negative use the same channels, where ReLUs need a channel for each.
 
+    Called on [x, level], with a noise level of shape [batch, 1, 1, 1], it is x * mix(|x|, level) / (mean|x| + level).
+    It can then tell what stands above the noise from what does not.
+
     Args:
-        mix: A 1x1 convolution that keeps the number of channels. With a `D4Conv2D`, the gate is symmetric too.
+        mix: A 1x1 convolution that keeps the number of channels, and has one more input for a level. With a
+            `D4Conv2D`, the gate is symmetric too.
         epsilon: Added to the mean.
     """
 
@@ -25,17 +31,23 @@ class Gate(keras.layers.Layer):
         super().__init__(**kwargs)
         self.mix, self.epsilon = mix, epsilon
 
-    def build(self, shape: Shape) -> None:
+    def build(self, shape: Shape | list[Shape]) -> None:
+        *sides, channels = self.compute_output_shape(shape)
         if not self.mix.built:
-            self.mix.build(shape)
+            self.mix.build((*sides, (channels or 0) + _has_level(shape)))
 
-    def call(self, x: Tensor) -> Tensor:
+    def call(self, inputs: Tensor | list[Tensor]) -> Tensor:
+        x, level = inputs if isinstance(inputs, list | tuple) else (inputs, None)
         magnitude = ops.abs(x)
+        mean = ops.mean(magnitude, axis=-1, keepdims=True) + self.epsilon
         # One division a pixel: dividing each channel is far slower to train.
-        return x * self.mix(magnitude * ops.reciprocal(ops.mean(magnitude, axis=-1, keepdims=True) + self.epsilon))
+        if level is None:
+            return x * self.mix(magnitude * ops.reciprocal(mean))
+        inverse = ops.reciprocal(mean + level)
+        return x * self.mix(ops.concatenate([magnitude * inverse, level * inverse], axis=-1))
 
-    def compute_output_shape(self, shape: Shape) -> Shape:
-        return shape
+    def compute_output_shape(self, shape: Any) -> Shape:
+        return tuple(shape[0] if _has_level(shape) else shape)
 
     def get_config(self) -> Config:
         return {**super().get_config(), "mix": keras.saving.serialize_keras_object(self.mix), "epsilon": self.epsilon}

@@ -1,20 +1,25 @@
-"""A folded network built again as a Keras model, from plain `Conv2D`s."""
+"""A network's arrays built again as a Keras model, from plain `Conv2D`s."""
 
 from collections.abc import Sequence
 
 import keras
+import numpy as np
+from keras import ops
 
 from keras_symsr import layers
-from keras_symsr.layers.gate import EPSILON, Gate
-from keras_symsr.models.folded_network import Conv, FoldedNetwork, Gated, Leaky
-from keras_symsr.models.folding import NotFoldableError, as_upscaler, fold_network
+from keras_symsr.errors import InputError
+from keras_symsr.layers.common import Tensor
+from keras_symsr.layers.dihedral_ensemble import median_of_eight
+from keras_symsr.models.folding import Probe
+from keras_symsr.models.plain_layers import chained, network_inputs
 from keras_symsr.models.upscaler import Upscaler
+from keras_symsr.runtime.network import EPSILON, Conv, Gated, Leaky, Network, NotFoldableError
 
 FOLDED_NAME = "folded"
 
 
 def _plain_conv(conv: Conv, name: str) -> keras.layers.Conv2D:
-    kernel, bias, activation = conv
+    kernel, bias, activation, _ = conv
     size, _, inputs, filters = kernel.shape
     named = activation if isinstance(activation, str) else None
     layer = keras.layers.Conv2D(
@@ -31,36 +36,42 @@ def plain_stack(convs: Sequence[Conv], epsilon: float = EPSILON) -> list[keras.L
         stack.append(_plain_conv(conv, f"conv_{n}"))
         match conv.activation:
             case Gated(mix):
-                stack.append(Gate(_plain_conv(Conv(mix), f"mix_{n}"), epsilon, name=f"gate_{n}"))
+                stack.append(layers.Gate(_plain_conv(Conv(mix), f"mix_{n}"), epsilon, name=f"gate_{n}"))
             case Leaky(slope):
                 initializer = keras.initializers.Constant(slope)
                 stack.append(keras.layers.PReLU(initializer, shared_axes=(1, 2), name=f"prelu_{n}"))
     return stack
 
 
-def plain_network(network: FoldedNetwork, epsilon: float) -> keras.Model:
-    x = luma = keras.Input((None, None, 1))
-    if network.enlargement > 1:
-        x = layers.BicubicUpsample(network.enlargement, name="enlarge")(x)
+def _pooled(outputs: list[Tensor], merge: np.ndarray | None) -> Tensor:
+    if merge is not None:
+        return ops.conv(ops.concatenate(outputs, axis=-1), merge[None, None], data_format="channels_last")
+    return outputs[0] if len(outputs) == 1 else median_of_eight(outputs)
+
+
+def plain_model(network: Network, epsilon: float = EPSILON) -> Upscaler:
+    contract = network.contract
+    assert contract.halo is not None
+    inputs = network_inputs(contract.planes, contract.denoises)
+    x, *level = inputs
+    if network.on_bicubic:
+        x = layers.BicubicUpsample(contract.scale, name="enlarge")(x)
         x = keras.layers.Cropping2D(network.trim, name="trim")(x)
-    outputs = [
-        keras.Sequential([keras.Input((None, None, 1)), *plain_stack(branch, epsilon)], name=f"branch_{n}")(x)
+    branches = [
+        chained(plain_stack(branch, epsilon), contract.planes, contract.denoises, f"branch_{n}")
         for n, branch in enumerate(network.branches)
     ]
-    output = network.pool(outputs)
+    output = _pooled([branch([x, *level] if level else x) for branch in branches], network.merge)
     if network.subpixels > 1:
         output = layers.DepthToSpace(network.subpixels, name="subpixels")(output)
-    return keras.Model(luma, output, name="network")
+    graph = keras.Model(inputs if level else inputs[0], output, name="network")
+    frame = contract.scale, contract.halo, contract.channels, contract.residual
+    return Upscaler(graph, *frame, denoise=contract.denoise, name=FOLDED_NAME)
 
 
-def fold(model: keras.Model, channel_multiple: int = 1, epsilon: float = EPSILON) -> keras.Model:
+def fold(model: keras.Model) -> keras.Model:
     """The same function from plain `Conv2D`s, with no flips or transposes. Other people's networks pass unchanged."""
-    model = as_upscaler(model)
-    if not isinstance(model, Upscaler):
-        return model
     try:
-        return model.rebuilt(
-            network=plain_network(fold_network(model).widened(channel_multiple), epsilon), origin=None, name=FOLDED_NAME
-        )
-    except NotFoldableError:
+        return plain_model(Probe(model).network())
+    except (NotFoldableError, InputError):
         return model

@@ -4,8 +4,25 @@ from typing import Any
 
 import keras
 
+from keras_symsr.layers.gate import Gate
 from keras_symsr.layers.zero_sum_conv2d import ZeroSumConv2D
 from keras_symsr.models.initializers import HEAD_VARIANCE, variance
+
+
+def network_inputs(planes: int, denoises: bool) -> list[keras.KerasTensor]:
+    image = keras.Input((None, None, planes))
+    return [image, keras.Input((1, 1, 1))] if denoises else [image]
+
+
+def chained(layers: list[keras.Layer], planes: int = 1, denoises: bool = False, name: str = "network") -> keras.Model:
+    """One layer after another. If it `denoises`, its second input is the level for every gate."""
+    inputs = network_inputs(planes, denoises)
+    if not denoises:
+        return keras.Sequential([*inputs, *layers], name=name)
+    x, level = inputs
+    for layer in layers:
+        x = layer([x, level] if isinstance(layer, Gate) else x)
+    return keras.Model(inputs, x, name=name)
 
 
 def first_conv(filters: int, size: int, literal: bool, activation: str | None = None) -> keras.layers.Conv2D:

@@ -1,8 +1,10 @@
-"""The frame around every network: mirror, network on luma, bicubic on colour."""
+"""The frame around every network: mirror the picture, run the network, add bicubic."""
 
 import functools
 import json
 from collections.abc import Callable
+from dataclasses import replace
+from operator import attrgetter
 from typing import Any
 
 import keras
@@ -11,25 +13,51 @@ from keras_symsr.errors import InputError
 from keras_symsr.imaging.resize import BICUBIC_RADIUS
 from keras_symsr.layers.bicubic_upsample import BicubicUpsample
 from keras_symsr.layers.common import Config, Tensor, checked_scale, serializable
+from keras_symsr.layers.dihedral_ensemble import DihedralEnsemble
+from keras_symsr.layers.level import Level
 from keras_symsr.layers.luma import Luma
 from keras_symsr.layers.mirror_pad import MirrorPad
+from keras_symsr.runtime.network import FORMAT_VERSION, Contract
 
-FORMAT_VERSION = 2
+
+def _framed(image: Tensor, network: keras.Model, contract: Contract) -> Tensor:
+    assert contract.halo is not None
+    padded = planes = MirrorPad(contract.halo, name="mirror")(image)
+    if contract.channels > contract.planes:
+        planes = Luma(name="luma")(padded)
+    elif contract.channels < contract.planes:
+        planes = keras.layers.Concatenate(name="colours")([padded] * 3)
+    if contract.denoises:
+        output = network([planes, Level((contract.denoise or 0) / 255, name="level")(padded)])
+    else:
+        output = network(planes)
+    if contract.channels < contract.planes:
+        output = Luma(name="luma")(output)
+    if not contract.residual and contract.channels <= contract.planes:
+        return output
+    rest = padded if contract.residual else keras.layers.Subtract(name="chroma")([padded, planes])
+    if contract.scale == 1:
+        rest = keras.layers.Cropping2D(contract.halo, name="crop")(rest)
+    else:
+        rest = keras.layers.Cropping2D(contract.halo - BICUBIC_RADIUS, name="crop")(rest)
+        rest = BicubicUpsample(contract.scale, name="bicubic")(rest)
+    return keras.layers.Add(name="add")([rest, output])
 
 
 @serializable
 class Upscaler(keras.Model):
-    """output = bicubic(image) + network(luma(image)), for NHWC float images of any size.
+    """output = bicubic(image) + network(image or its luma), for NHWC float images of any size.
 
     Args:
-        network: Maps a luma plane with `halo` extra pixels on each side to one plane `scale` times
-            the size of the plane without them.
-        scale: The enlargement.
+        network: Maps luma or RGB, with `halo` extra pixels on each side, to the same planes at `scale` times the
+            size without them. A second input, if it has one, is the noise level: [batch, 1, 1, 1], with white as 1.
+        scale: The enlargement. With 1, the model only cleans.
         halo: How far the network sees, in input pixels: at least 2.
         channels: 3 for RGB, 1 for grey.
-        residual: True if the network predicts what bicubic misses, and has no biases, so that any
-            range of values will do. False if it predicts the luma itself, in 0..1, as the papers' do.
+        residual: True if the network predicts what bicubic misses. False if it predicts the planes themselves, in
+            0..1, as the papers' do.
         origin: The builder's "architecture" and "shape", so that training can build it at another scale.
+        denoise: The noise level, in 255ths of white. Without one, a call uses 0 and `upscale` estimates it.
     """
 
     def __init__(
@@ -40,23 +68,29 @@ class Upscaler(keras.Model):
         channels: int = 3,
         residual: bool = True,
         origin: Config | None = None,
+        denoise: float | None = None,
         **kwargs: Any,
     ) -> None:
         if channels not in (1, 3):
             raise InputError(f"channels must be 1 or 3; received {channels!r}")
+        # An ensemble, or a network that is not built yet, states no inputs.
+        core = network.model if isinstance(network, DihedralEnsemble) else network
+        inputs = getattr(core, "inputs", None) or [keras.Input((None, None, 1))]
+        # Whether any range will do is found by running the model, and is not taken on trust.
+        contract = Contract(checked_scale(scale, least=1), halo, channels, inputs[0].shape[-1], residual, False)
+        contract = replace(contract, denoises=len(inputs) == 2, denoise=denoise)
+        contract.check_denoise(denoise)
         image = keras.Input((None, None, channels), name="image")
-        padded = MirrorPad(halo, name="mirror")(image)
-        luma = Luma(name="luma")(padded) if channels == 3 else padded
-        output = network(luma)
-        if residual or channels == 3:
-            rest = padded if residual else keras.layers.Subtract(name="chroma")([padded, luma])
-            rest = keras.layers.Cropping2D(halo - BICUBIC_RADIUS, name="crop")(rest)
-            output = keras.layers.Add(name="add")([BicubicUpsample(checked_scale(scale), name="bicubic")(rest), output])
-        super().__init__(inputs=image, outputs=output, **kwargs)
-        self.network = network
+        super().__init__(inputs=image, outputs=_framed(image, network, contract), **kwargs)
+        self.network, self.contract = network, contract
         # As text, because Keras would wrap a dict for tracking and walk it on every save.
         self._origin = json.dumps(origin or {})
-        self.scale, self.halo, self.channels, self.residual = scale, halo, channels, residual
+
+    scale = property(attrgetter("contract.scale"))
+    halo = property(attrgetter("contract.halo"))
+    channels = property(attrgetter("contract.channels"))
+    residual = property(attrgetter("contract.residual"))
+    denoise = property(attrgetter("contract.denoise"))
 
     @property
     def origin(self) -> Config:
@@ -91,9 +125,8 @@ class Upscaler(keras.Model):
         return tf.function(super().call, input_signature=signature, autograph=False).get_concrete_function()
 
     def _arguments(self) -> Config:
-        return {
-            name: getattr(self, name) for name in ("network", "scale", "halo", "channels", "residual", "origin", "name")
-        }
+        names = "network", "scale", "halo", "channels", "residual", "origin", "denoise", "name"
+        return {name: getattr(self, name) for name in names}
 
     def get_config(self) -> Config:
         network = keras.saving.serialize_keras_object(self.network)
@@ -108,3 +141,26 @@ class Upscaler(keras.Model):
         if version == 1 and config["origin"].get("architecture") == "symsr":
             config["origin"] = config["origin"] | {"shape": config["origin"]["shape"] | {"gated": False}}
         return cls(**{**config, "network": keras.saving.deserialize_keras_object(config["network"])})
+
+
+def as_upscaler(model: keras.Model) -> keras.Model:
+    """Moves an ensemble around one of our models to around its network, since bicubic is symmetric already."""
+    if not isinstance(model, DihedralEnsemble):
+        return model
+    inner = as_upscaler(model.model)
+    if not isinstance(inner, Upscaler) or inner.contract.denoises:
+        return model
+    return inner.rebuilt(network=DihedralEnsemble(inner.network, model.reduction), origin=None)
+
+
+def adjusted(model: keras.Model, channels: int | None = None, denoise: float | None = None) -> keras.Model:
+    """One of our models, or an ensemble of one, for other channels or another strength. It shares the weights."""
+    if isinstance(model, DihedralEnsemble):
+        inner = adjusted(model.model, channels, denoise)
+        return model if inner is model.model else DihedralEnsemble(inner, model.reduction)
+    if not isinstance(model, Upscaler):
+        Contract(1).check_denoise(denoise)
+        return model
+    wanted = {"channels": channels, "denoise": denoise}
+    changes = {name: value for name, value in wanted.items() if value not in (None, getattr(model, name))}
+    return model.rebuilt(**changes) if changes else model

@@ -92,7 +92,7 @@ def calibrate(
     pairs = find_pairs(read_scans(scans, dpi), seed)
     log.info("aligned %s", ", ".join(pair.label for pair in pairs))
     # Only now, so that a wrong file is refused before TensorFlow takes its seconds to load.
-    from keras_symsr.exporters.model_file import save_model
+    from keras_symsr.presets.storage import save
     from keras_symsr.scanner.assessment import assess, overall_ratio
     from keras_symsr.scanner.measures import BASELINES, by_model
     from keras_symsr.scanner.report import html_report
@@ -108,5 +108,5 @@ def calibrate(
         log.warning("%s; it is saved because it was asked for by name", verdict)
     with atomic_path(report) as draft:
         draft.write_text(html_report(output.name, chosen, pairs, assessments), encoding="utf-8", errors="replace")
-        save_model(models[chosen], output)
+        save(models[chosen], output)
     return Calibration(models[chosen], chosen, ratio, report)

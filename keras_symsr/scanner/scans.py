@@ -10,11 +10,11 @@ from typing import TypeAlias
 import cv2
 import numpy as np
 
-from keras_symsr.errors import InputError
+from keras_symsr.errors import InputError, naming
 from keras_symsr.images import convert
 from keras_symsr.images.formats import image_files
 from keras_symsr.images.picture import Page
-from keras_symsr.images.read import naming, read_picture
+from keras_symsr.images.read import read_picture
 from keras_symsr.imaging.resize import luma, to_unit
 
 log = logging.getLogger(__name__)

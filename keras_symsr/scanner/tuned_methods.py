@@ -10,10 +10,10 @@ from keras_symsr.imaging import d4
 from keras_symsr.imaging.resize import bicubic, inset
 from keras_symsr.layers.depth_to_space import DepthToSpace
 from keras_symsr.models.folded_model import plain_stack
-from keras_symsr.models.folding import fold_network
+from keras_symsr.models.folding import Probe
 from keras_symsr.models.plain_layers import first_conv
 from keras_symsr.models.upscaler import Upscaler
-from keras_symsr.presets.loading import load
+from keras_symsr.presets.storage import load
 from keras_symsr.scanner.alignment import halved
 from keras_symsr.scanner.pairs import CONTEXT, Pair, Tiles
 from keras_symsr.training.patches import PatchSampler
@@ -51,7 +51,7 @@ def _examples(pairs: list[Pair], rng: np.random.Generator) -> Iterator[tuple[np.
 
 def _untied(preset: Upscaler) -> Upscaler:
     """The preset as free convolutions, still blind to brightness and contrast."""
-    first, *others = plain_stack(fold_network(preset).branches[0])
+    first, *others = plain_stack(Probe(preset).network().branches[0])
     blind = first_conv(first.filters, first.kernel_size[0], False)
     layers = [keras.Input((None, None, 1)), blind, *others, DepthToSpace(2, name="subpixels")]
     network = keras.Sequential(layers, name="network")

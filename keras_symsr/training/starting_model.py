@@ -5,7 +5,7 @@ import inspect
 from keras_symsr import models
 from keras_symsr.errors import InputError, first_line
 from keras_symsr.models.warm_start import warm_start
-from keras_symsr.presets.loading import load
+from keras_symsr.presets.storage import load
 from keras_symsr.training.recipe import Recipe
 
 

@@ -15,10 +15,10 @@ from tqdm import tqdm
 
 from keras_symsr.atomic import refuse_existing
 from keras_symsr.errors import InputError
-from keras_symsr.exporters.model_file import save_model
 from keras_symsr.imaging import d4
 from keras_symsr.models.upscaler import Upscaler
 from keras_symsr.presets.records import presets
+from keras_symsr.presets.storage import save
 from keras_symsr.training import data
 from keras_symsr.training.checkpoints import Checkpoint, SavedRun
 from keras_symsr.training.devices import default_strategy, is_chief
@@ -163,5 +163,5 @@ def train(
         _run(recipe, model, stepper, sampler, Validation(held_out, model.scale), checkpoint, step, progress and chief)
     trained = model.detached(channels=3)
     if chief:
-        save_model(trained, output)
+        save(trained, output)
     return trained

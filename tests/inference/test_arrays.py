@@ -4,8 +4,6 @@ from functools import cache
 import keras
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from PIL import Image
 
 import keras_symsr
@@ -13,41 +11,26 @@ from keras_symsr import InputError, models, upscale
 from keras_symsr.imaging import raster
 from keras_symsr.imaging.metrics import psnr
 from keras_symsr.imaging.resize import bicubic
-from keras_symsr.inference import engines, pipeline
-from keras_symsr.inference.engine import LiteRTEngine
-from keras_symsr.inference.engines import engine_for
+from keras_symsr.inference import choice, keras_engine, stages
 from keras_symsr.inference.keras_engine import KerasEngine
-from keras_symsr.inference.sizing import Sizing
-from keras_symsr.inference.tiling import enlarge_into
+from keras_symsr.inference.request import Request
 from tests.helpers import QUICK, foreign_network, levels_apart, lively, noise, sample
 
 loaded = cache(keras_symsr.load)
 
 
-@pytest.mark.parametrize("name", ["symsr_small_x3", "srcnn_x4", "fsrcnn_s_x2"])
-@given(height=st.integers(1, 50), width=st.integers(1, 70), tile=st.tuples(st.integers(3, 30), st.integers(8, 40)))
-def test_tiled_equals_whole(name, height, width, tile):
-    engine = LiteRTEngine(engine_for(name).network, name)
-    engine.tile_size = tile
-    image = noise(height, width, 3)
-    tiled = np.empty((height * engine.scale, width * engine.scale, 3), np.float32)
-    enlarge_into(tiled, image, engine)
-    np.testing.assert_allclose(tiled, loaded(name)(image[None])[0], atol=1e-4)
-
-
-def test_the_gpu_path_tiles_without_seams():
-    engine = KerasEngine(loaded(QUICK), QUICK)
-    engine.tile_size = 11, 16
-    image, tiled = noise(30, 41, 3), np.empty((60, 82, 3), np.float32)
-    enlarge_into(tiled, image, engine)
+def test_the_gpu_path_tiles_without_seams(monkeypatch):
+    monkeypatch.setattr(keras_engine, "TILE_SIDE", 11)
+    model, image = loaded(QUICK), noise(30, 41, 3)
+    tiled = KerasEngine(model, model.contract, QUICK).enlarge(image)
     np.testing.assert_allclose(tiled, upscale(image, QUICK), atol=1e-4)
 
 
 @pytest.mark.parametrize("scale", [2.5, 6])
 def test_the_gpu_option_runs_the_same_presets_through_keras(scale, monkeypatch, request):
-    monkeypatch.setattr("keras.distribution.list_devices", lambda kind: ["gpu:0"])
-    request.addfinalizer(engines._for_file.cache_clear)
-    plain, on_gpu = (Sizing("symsr_tiny", scale, gpu=gpu).plan(12, 10)[0] for gpu in (False, True))
+    monkeypatch.setattr("keras.distribution.list_devices", lambda: ["gpu:0"])
+    request.addfinalizer(choice._for_file.cache_clear)
+    plain, on_gpu = (Request("symsr_tiny", scale, gpu=gpu).plan(12, 10)[0] for gpu in (False, True))
     assert [(type(engine), engine.identity) for engine in on_gpu] == [(KerasEngine, e.identity) for e in plain]
     image = sample()[30:40, 90:102]
     assert levels_apart(upscale(image, "symsr_tiny", scale, gpu=True), upscale(image, "symsr_tiny", scale)) <= 1
@@ -58,7 +41,7 @@ def test_strips_equal_the_whole(scale, monkeypatch):
     image = np.dstack([sample()[:61, 70:120], np.where(noise(61, 50) > 0.5, 255, 0).astype(np.uint8)])
     whole = upscale(image, "symsr_tiny", scale)
     monkeypatch.setattr(raster, "STRIP_PIXELS", 7 * whole.shape[1])
-    streamed = pipeline.enlarged(raster.Raster.of(image), *Sizing("symsr_tiny", scale).plan(50, 61), 3, True, True)
+    streamed = stages.enlarged(raster.Raster.of(image), *Request("symsr_tiny", scale).plan(50, 61), 3, True, True)
     assert levels_apart(np.concatenate(list(streamed.strips())), whole) <= 1
 
 
@@ -128,7 +111,7 @@ def test_sizes_come_from_the_nearest_models(options, shape, passes):
     image = sample()[30:40, 90:106]
     result = upscale(image, **options)
     assert result.shape == (*shape, 3)
-    assert [engine.scale for engine in Sizing(**options).plan(16, 10)[0]] == passes
+    assert [engine.contract.scale for engine in Request(**options).plan(16, 10)[0]] == passes
     assert psnr(bicubic(result, 10, 16), image) > 30
 
 

@@ -15,6 +15,8 @@ SYMMETRIC = {
     "symsr_x2": lambda: models.symsr(2, "8+4a+4d+1", 2),
     "symsr_x3": lambda: models.symsr(3, ["4a+4d", "8"], 1, head=1),
     "symsr_x5": lambda: models.symsr(5, "8", 1, stem=3, gated=False),
+    "colour_x2": lambda: models.symsr(2, "8+4a", 1, colour=True, denoises=True),
+    "colour_on_grey_x1": lambda: models.symsr(1, "4a+4d", 1, channels=1, colour=True),
     "fsrcnn_sef_x2": lambda: models.fsrcnn_sef(2, 8, 4, 1),
     "fsrcnn_sef_x3": lambda: models.fsrcnn_sef(3, 8, 4, 1),
     "fsrcnn_sef_x4": lambda: models.fsrcnn_sef(4, 8, 4, 0, channels=1),
@@ -86,11 +88,6 @@ def test_an_ensemble_around_our_model_folds(name, reduction):
     folded = models.fold(ensemble)
     assert folded.name == "folded"
     np.testing.assert_allclose(folded(low), ensemble(low), atol=1e-5)
-
-
-def test_padding_the_channels_does_not_change_what_gates_do():
-    model, low = built("symsr_x2"), noise(1, 5, 8, 3)
-    np.testing.assert_allclose(models.fold(model, channel_multiple=8)(low), model(low), atol=1e-5)
 
 
 def test_folding_keeps_a_gates_own_epsilon():

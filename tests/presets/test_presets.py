@@ -18,7 +18,7 @@ def test_the_whole_catalogue_ships():
 
 
 @pytest.mark.parametrize("name", keras_symsr.list_models())
-def test_recorded_output_symmetry_and_compiled_graph(name):
+def test_recorded_output_symmetry_and_upscale(name):
     preset, model = records.presets()[name], keras_symsr.load(name)
     with np.load(RECORDED / f"{name}.npz") as recorded:
         np.testing.assert_allclose(model(recorded["image"]), recorded["output"], atol=2e-5)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import keras_symsr
-from keras_symsr.presets.compiled import CompiledNetwork
+from keras_symsr.runtime.reading import read_network
 from keras_symsr.training.recipe import Recipe
 from keras_symsr.training.starting_model import starting_model
 
@@ -19,7 +19,7 @@ def test_models_give_the_output_that_they_gave(path):
     with np.load(HERE / f"outputs_{path.stem[-1]}.npz") as recorded:
         image, expected = recorded["image"], recorded[path.stem]
     np.testing.assert_allclose(keras_symsr.load(path)(image[None])[0], expected, atol=1e-4)
-    assert CompiledNetwork.read_from(path)
+    assert read_network(path.read_bytes())
     np.testing.assert_allclose(keras_symsr.upscale(image, path), expected, atol=1e-4)
 
 

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from tools.benchmark.ported_peers import on_our_runtime
 
 import keras_symsr
 from keras_symsr.images.formats import image_files
@@ -15,7 +16,6 @@ from keras_symsr.imaging.resize import degrade, inset
 from keras_symsr.presets.records import presets
 from tools.benchmark.peers import Upscale, on_onnx_runtime, on_opencv
 from tools.benchmark.plot import draw
-from tools.benchmark.ported_peers import on_our_runtime
 from tools.benchmark.timing import interleaved, photo
 from tools.doc_tables import ROOT, hardware, table
 from zoo.catalogue import FAMILIES, SCALES

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from keras_symsr.errors import InputError
-from keras_symsr.inference.engine import Engine
-from keras_symsr.inference.engines import Model, engine_for
+from keras_symsr.inference.choice import Model, engine_for
 from keras_symsr.presets.records import DEFAULT_FAMILY, presets
+from keras_symsr.runtime.engine import Engine
 
 MAX_FACTOR = 64
 # An A3 page at 1200 dpi, enlarged four times, has 4.5 thousand million.
@@ -26,7 +26,7 @@ def _chain(scales: list[int], factor: float) -> list[int]:
 
 
 @dataclass(frozen=True)
-class Sizing:
+class Request:
     """A model or family of presets, and at most one of: a scale, or a width and/or a height."""
 
     model: Model | None = None
@@ -59,7 +59,7 @@ class Sizing:
     def factors(self, width: int, height: int) -> tuple[float, float]:
         """The enlargement across and down. With both a width and a height, the picture fits within them."""
         stated = [side / old for side, old in ((self.width, width), (self.height, height)) if side]
-        factor = min(stated, default=self.scale or (2 if self._family() else self._single.scale))
+        factor = min(stated, default=self.scale or (2 if self._family() else self._single.contract.scale))
         across, down = (max(1, math.floor(side * factor + 0.5)) / side for side in (width, height))
         return across, down
 
@@ -74,7 +74,7 @@ class Sizing:
         if family := self._family():
             return [engine_for(family[scale], self.gpu) for scale in _chain(list(family), factor)], size
         engine = self._single
-        return [engine] * (len(_chain([engine.scale], factor)) if engine.scale > 1 else 1), size
+        return [engine] * (len(_chain([engine.contract.scale], factor)) if engine.contract.scale > 1 else 1), size
 
     def identity(self) -> str:
         """Changes whenever the result could."""

@@ -7,8 +7,7 @@ import numpy as np
 from keras_symsr.imaging.raster import Raster
 from keras_symsr.imaging.resize import from_unit, mix_rows, resampling_taps, to_unit
 from keras_symsr.inference.alpha import remove_ringing, spread_visible_colour
-from keras_symsr.inference.engine import Engine
-from keras_symsr.inference.tiling import enlarge_into
+from keras_symsr.runtime.engine import Engine, bicubic_engine
 
 
 def _hidden_colour_replaced(source: Raster, alpha: int, radius: int) -> Raster:
@@ -23,28 +22,30 @@ def _hidden_colour_replaced(source: Raster, alpha: int, radius: int) -> Raster:
 
 
 def _enlarged(source: Raster, engine: Engine, rgb: bool, colours: int, alpha: bool) -> Raster:
-    scale = engine.scale
-    # RGB shares one plane of detail. Every other channel is enlarged as a grey image of its own.
-    groups = [slice(0, 3)] * rgb + [slice(n, n + 1) for n in range(3 * rgb, source.channels)]
+    scale, halo = engine.contract.scale, engine.contract.halo
+    # RGB goes through the network together. Every other channel is enlarged as a grey image of its own.
+    groups = [slice(n, n + 1) for n in range(source.channels)]
+    if rgb:
+        groups[:3] = [slice(0, 3)]
+
+    def enlarge(planes: np.ndarray, rows: range, is_colour: bool) -> np.ndarray:
+        if is_colour:
+            return engine.enlarge(planes, rows)
+        if planes.min() == planes.max():
+            return np.broadcast_to(planes[0, 0], (len(rows) * scale, source.width * scale, 1))
+        return (engine if engine.contract.range_free else bicubic_engine(scale)).enlarge(planes, rows)
 
     def read(top: int, bottom: int) -> np.ndarray:
         start, stop = top // scale, -(-bottom // scale)
-        window, first = source.with_context(start, stop, max(engine.halo, 2))
-        rows = np.empty(((stop - start) * scale, source.width * scale, source.channels), source.dtype)
-        for group in groups:
-            planes, is_colour = window[..., group], group.start < colours
-            if not is_colour and planes.min() == planes.max():
-                rows[..., group] = planes[0, 0]
-            else:
-                enlarge_into(
-                    rows[..., group], planes, engine if is_colour or engine.range_free else Engine(scale), start - first
-                )
+        window, first = source.with_context(start, stop, halo or 0)
+        parts = [enlarge(window[..., g], range(start - first, stop - first), g.start < colours) for g in groups]
+        rows = parts[0] if len(parts) == 1 else np.concatenate(parts, axis=2, dtype=source.dtype)
         if alpha:
             remove_ringing(rows[..., colours], window[..., colours], start - first)
         return rows[top - start * scale : bottom - start * scale]
 
     result = replace(source, height=source.height * scale, width=source.width * scale, read=read)
-    return result if engine.tile_size else result.held()
+    return result if halo else result.held()
 
 
 def _resampled(source: Raster, height: int, width: int) -> Raster:
@@ -80,7 +81,7 @@ def enlarged(
     """`source` through each engine in turn, then resampled to `size` (width, height) if it is not that already."""
     raster = source.finite()
     if alpha:
-        raster = _hidden_colour_replaced(raster, colours, max([8] + [engine.halo for engine in engines]))
+        raster = _hidden_colour_replaced(raster, colours, max([8] + [engine.contract.halo or 0 for engine in engines]))
     for engine in engines:
         raster = _enlarged(raster, engine, rgb, colours, alpha)
     if (raster.width, raster.height) != size:
