@@ -20,10 +20,10 @@ from keras_symsr.cli.train import use_fast_training_kernels
 from keras_symsr.imaging import d4
 from keras_symsr.imaging.metrics import psnr
 from keras_symsr.imaging.resize import degrade, to_unit
-from keras_symsr.training.data import read_planes
+from keras_symsr.runtime.network import Contract
+from keras_symsr.training.examples import Example, read_examples
 from keras_symsr.training.patches import PatchSampler
-from tools.doc_tables import ROOT, publish, table
-from zoo.catalogue import SCALES
+from tools.doc_tables import ROOT, SCALES, publish, table
 
 if TYPE_CHECKING:
     from keras_symsr.models import Upscaler
@@ -31,6 +31,10 @@ if TYPE_CHECKING:
 NETWORKS = {"SRCNN": "srcnn_915_t91", "FSRCNN-s": "fsrcnn_s", "FSRCNN": "fsrcnn"}
 _TUNING_STEPS, _TUNING_BATCH, _TUNING_RATE = 150, 8, 1e-4
 _ITERATIONS, _ROUND, _CURVE_BATCH, _CURVE_RATE = 600, 50, 100, 0.003
+
+
+def _examples(folder: Path, least_side: int) -> list[Example]:
+    return read_examples(folder, None, Contract(1), least_side)
 
 
 def _variants(path: Path) -> dict[str, Callable[[], "Upscaler"]]:
@@ -46,20 +50,20 @@ def _variants(path: Path) -> dict[str, Callable[[], "Upscaler"]]:
 
 
 def pretrained(dong: Path, data: Path, write: bool) -> str:
-    from keras_symsr.training.stepper import Stepper
+    from keras_symsr.training.keras_stepper import KerasStepper
+    from keras_symsr.training.objective import Plan
 
-    planes, rows = read_planes(data / "train", 64)[::3], {}
+    examples, rows = _examples(data / "train", 64)[::3], {}
     for scale in SCALES:
-        pairs = [degrade(plane, scale) for plane in planes]
         for network, stem in NETWORKS.items():
             variants = _variants(dong / f"{stem}_x{scale}.mat")
-            sampler = PatchSampler(pairs, 24 // scale, scale, variants[""]().halo, residual=False)
+            sampler = PatchSampler(examples, 24 // scale, variants[""]().contract)
             patches = sampler.draw(_TUNING_STEPS * _TUNING_BATCH, np.random.default_rng(0))
             for suffix, build in variants.items():
                 model = build()
                 scores = [keras_symsr.evaluate(model, data / "Set5").means[1].psnr]
                 if "median" not in suffix:
-                    Stepper(model.network, _TUNING_RATE, _TUNING_STEPS, _TUNING_BATCH).fit(*patches)
+                    KerasStepper(model, Plan(_TUNING_STEPS, _TUNING_BATCH, _TUNING_RATE)).fit(patches)
                     scores.append(keras_symsr.evaluate(model, data / "Set5").means[1].psnr)
                 rows[network + suffix, scale] = " / ".join(f"{score:.2f}" for score in scores)
                 print(network + suffix, scale, rows[network + suffix, scale], flush=True)
@@ -83,7 +87,7 @@ def _curve(model: "Upscaler", sampler: PatchSampler, tests: list[np.ndarray]) ->
     for _ in range(_ITERATIONS // _ROUND):
         batches, start = [sampler.draw(_CURVE_BATCH, rng) for _ in range(_ROUND)], time.process_time()
         for batch in batches:
-            model.network.train_on_batch(*batch)
+            model.network.train_on_batch(batch.inputs, batch.targets)
         seconds.append(time.process_time() - start)
         scores.append(
             np.mean([psnr(result, high, 1) for result, high in zip(np.clip(model(lows), 0, 1), highs, strict=True)])
@@ -98,8 +102,8 @@ def curves(dong: Path, data: Path, write: bool) -> str:
 
     from keras_symsr import models
 
-    planes = read_planes(data / "train", 64)[::3]
-    tests = [plane[226:286, 226:286] for plane in read_planes(data / "val", 286)]
+    examples = _examples(data / "train", 64)[::3]
+    tests = [high[226:286, 226:286, 0] for high, _ in _examples(data / "val", 286)]
     fsrcnn = partial(models.fsrcnn, d=30, s=10, m=1)
     families: dict[str, dict[str, Callable[..., Upscaler]]] = {
         "SRCNN": {"plain": models.srcnn, "augmented": models.srcnn, "symmetric": models.srcnn_sym},
@@ -114,8 +118,7 @@ def curves(dong: Path, data: Path, write: bool) -> str:
     figure, rows = Figure(figsize=(13, 6.5), layout="constrained"), []
     panels = figure.subplots(2, 4, sharey="col").T
     for column, (name, scale) in zip(panels, [("SRCNN", 2), *(("FSRCNN", scale) for scale in SCALES)], strict=True):
-        halo, finals = families[name]["plain"](scale).halo, {}
-        sampler = PatchSampler((degrade(plane, scale) for plane in planes), 1, scale, halo, residual=False)
+        sampler, finals = PatchSampler(examples, 1, families[name]["plain"](scale, literal=True).contract), {}
         for label, build in families[name].items():
             keras.utils.set_random_seed(0)
             sampler.transforms = d4.ELEMENTS if label == "augmented" else d4.ELEMENTS[:1]

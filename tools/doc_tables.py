@@ -6,8 +6,16 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from keras_symsr.cores import core_count
+from keras_symsr.presets.records import presets
 
 ROOT = Path(__file__).resolve().parent.parent
+
+SCALES = 2, 3, 4
+
+
+def families() -> list[str]:
+    """Those with a preset at each scale, in the order that they are listed in."""
+    return [preset.family for preset in presets().values() if preset.scale == 3]
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

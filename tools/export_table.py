@@ -4,7 +4,6 @@ python -m tools.export_table SET5 CALIBRATION_IMAGES [--write]
 """
 
 import argparse
-import statistics
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -15,7 +14,7 @@ import keras_symsr
 from export.export_zoo import Run, runner
 from keras_symsr.images.formats import image_files
 from keras_symsr.images.read import read_pixels
-from keras_symsr.imaging.metrics import score
+from keras_symsr.imaging.metrics import mean_score
 from keras_symsr.imaging.resize import degrade, from_unit, to_unit
 from tools.benchmark.timing import interleaved, photo
 from tools.doc_tables import hardware, publish, table
@@ -26,7 +25,7 @@ KINDS = [("savedmodel", "float32")] + [(f, p) for f in ("tflite", "onnx") for p 
 
 def _mean_psnr(run: Run, pairs: list[tuple[np.ndarray, np.ndarray]]) -> float:
     results = (from_unit(np.asarray(run(to_unit(low)[None]))[0], np.uint8) for low, _ in pairs)
-    return statistics.fmean(score(result, high, 3).psnr for result, (_, high) in zip(results, pairs, strict=True))
+    return mean_score(results, (high for _, high in pairs), 3).psnr
 
 
 def main(test_set: Path, calibration: Path, write: bool) -> None:

@@ -8,12 +8,13 @@ RECIPES = ROOT / "zoo" / "recipes"
 RECORDED = ROOT / "tests" / "presets" / "recorded"
 
 FAMILIES = (
-    *("symsr_tiny", "symsr_small", "symsr_medium", "symsr_base"),
+    *("symsr_photo", "symsr_photo_fast", "symsr_text"),
+    *("symsr_tiny", "symsr_small", "symsr_medium", "symsr_base", "symsr_large"),
     *("fsrcnn_s", "fsrcnn_s_sef", "fsrcnn", "fsrcnn_sef", "srcnn", "srcnn_sym"),
 )
-SCALES = 2, 3, 4
-PHOTO_NAMES = [f"{family}_x{scale}" for family in FAMILIES for scale in SCALES]
-NAMES = [*PHOTO_NAMES, "scanner_mlp_x2"]
+# Those that `train` makes, each from the recipe of its name.
+TRAINED_NAMES = [path.stem for family in FAMILIES for path in sorted(RECIPES.glob(f"{family}_x?.toml"))]
+NAMES = [*TRAINED_NAMES, "scanner_mlp_x2"]
 
 
 def recipe_hash(recipe_file: Path) -> str:

@@ -15,34 +15,31 @@ import numpy as np
 
 import keras_symsr
 from keras_symsr.atomic import atomic_path
-from keras_symsr.imaging.metrics import psnr, studio_y
-from keras_symsr.imaging.resize import degrade
 from keras_symsr.models.folding import Probe
 from keras_symsr.models.size import free_parameters
 from keras_symsr.presets.records import FILES, INDEX
 from keras_symsr.presets.storage import save
-from keras_symsr.training.data import read_planes
 from zoo.catalogue import NAMES, RECORDED, recipe_hash
 
 
-def validation_psnr(model_file: Path, scale: int, folder: Path) -> float:
-    scores = []
-    for plane in read_planes(folder, 16 * scale):
-        low, high = degrade(plane, scale)
-        result, truth = (
-            studio_y(x[scale:-scale, scale:-scale, None]) for x in (keras_symsr.upscale(low, model_file), high)
-        )
-        scores.append(psnr(result, truth))
-    return round(float(np.mean(scores)), 3)
+def validation_psnr(model_file: Path, recipe: dict[str, Any], folder: Path) -> float:
+    """On the input that the recipe is for, and in the planes that its network sees."""
+    scores = keras_symsr.evaluate(model_file, folder, degrade=recipe.get("degrade"), rgb=recipe.get("colour", False))
+    return round(scores.means[1].psnr, 3)
 
 
 def install(name: str, model_file: Path, **facts: Any) -> None:
     """Copies the file into the package, and records its hash and its output on a fixed image."""
-    model, target = keras_symsr.load(model_file), FILES / f"{name}.keras"
+    # Under its own name, since two layers of one Keras model cannot share theirs.
+    model, target = keras_symsr.load(model_file).rebuilt(name=name), FILES / f"{name}.keras"
     save(model, target)
     image = np.random.default_rng(0).random((1, 4, 5, 3), np.float32)
     # Twice over, since a batch of one can take a very slow path in oneDNN.
-    np.savez(RECORDED / f"{name}.npz", image=image, output=np.asarray(model(np.tile(image, (2, 1, 1, 1))))[:1])
+    outputs = {"output": model}
+    if model.contract.denoises:
+        outputs["cleaned"] = model.rebuilt(denoise=20)
+    recorded = {key: np.asarray(each(np.tile(image, (2, 1, 1, 1))))[:1] for key, each in outputs.items()}
+    np.savez(RECORDED / f"{name}.npz", allow_pickle=False, image=image, **recorded)
     record = {
         "scale": model.scale,
         "symmetric": model.origin.get("architecture") in ("symsr", "fsrcnn_sef", "srcnn_sym"),
@@ -62,9 +59,9 @@ def install(name: str, model_file: Path, **facts: Any) -> None:
 def publish(recipe_file: Path, model_file: Path, validation: Path) -> None:
     name, recipe = recipe_file.stem, tomllib.loads(recipe_file.read_text())
     index = json.loads(INDEX.read_bytes())
-    score = validation_psnr(model_file, recipe["scale"], validation)
-    if name in index and score <= index[name]["validation_psnr"]:
-        print(f"{name}: {score} dB does not beat the shipped {index[name]['validation_psnr']}")
+    score = validation_psnr(model_file, recipe, validation)
+    if name in index and score <= (shipped := validation_psnr(FILES / f"{name}.keras", recipe, validation)):
+        print(f"{name}: {score} dB does not beat the shipped {shipped}")
         return
     lineage = index[recipe["start_from"]]["lineage"] if "start_from" in recipe else []
     lineage = [*lineage, [name, recipe["steps"]]]

@@ -1,6 +1,6 @@
 """Trains and publishes every preset whose recipe has changed. Start one for each core; rerun to resume.
 
-taskset -c 0 python -m zoo.queue --data TRAIN --validation VAL [NAME ...]
+taskset -c 0 python -m zoo.queue --data TRAIN --validation VAL --fonts FONTS [NAME ...]
 """
 
 import argparse
@@ -14,7 +14,7 @@ import tomllib
 from pathlib import Path
 
 from keras_symsr.presets.records import INDEX
-from zoo.catalogue import PHOTO_NAMES, RECIPES, ROOT, recipe_hash
+from zoo.catalogue import RECIPES, ROOT, TRAINED_NAMES, recipe_hash
 
 RUNS = ROOT / "runs"
 
@@ -34,7 +34,7 @@ def _awaited(name: str) -> list[str]:
     return [] if parent == name or _settled(parent) else [parent]
 
 
-def _try_to_run(name: str, data: Path, validation: Path) -> bool:
+def _try_to_run(name: str, data: Path, validation: Path, fonts: Path | None = None) -> bool:
     """False if the run has to wait for its parent, or another queue has it."""
     recipe, output = RECIPES / f"{name}.toml", _output(name)
     if _awaited(name):
@@ -46,18 +46,22 @@ def _try_to_run(name: str, data: Path, validation: Path) -> bool:
             return False
         if not output.exists():
             flags = ["--data", str(data), "--validation", str(validation), "-o", str(output)]
+            if {"screens", "pages"} & tomllib.loads(recipe.read_text()).keys():
+                if not fonts:
+                    sys.exit(f"{name} needs --fonts: see zoo/fonts.txt")
+                flags += ["--fonts", str(fonts)]
             subprocess.run([sys.executable, "-m", "keras_symsr", "train", str(recipe), *flags], check=True)
         subprocess.run([sys.executable, "-m", "zoo.publish", recipe, output, "--validation", validation], check=True)
         output.with_suffix(".judged").touch()
     return True
 
 
-def run_queue(names: list[str], data: Path, validation: Path) -> None:
+def run_queue(names: list[str], data: Path, validation: Path, fonts: Path | None = None) -> None:
     RUNS.mkdir(exist_ok=True)
-    while waiting := [name for name in names or PHOTO_NAMES if not _settled(name)]:
+    while waiting := [name for name in names or TRAINED_NAMES if not _settled(name)]:
         # Raises for recipes that start from each other, which would wait for ever.
-        graphlib.TopologicalSorter({name: _awaited(name) for name in PHOTO_NAMES}).prepare()
-        if not any(_try_to_run(name, data, validation) for name in waiting):
+        graphlib.TopologicalSorter({name: _awaited(name) for name in TRAINED_NAMES}).prepare()
+        if not any(_try_to_run(name, data, validation, fonts) for name in waiting):
             time.sleep(10)
 
 
@@ -66,4 +70,5 @@ if __name__ == "__main__":
     parser.add_argument("names", nargs="*", help="the presets to train, most wanted first (default: all)")
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--validation", type=Path, required=True)
+    parser.add_argument("--fonts", type=Path, help="for the presets that learn from drawn text: see zoo/fonts.txt")
     run_queue(**vars(parser.parse_args()))

@@ -20,13 +20,15 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"{self.prog}: {message} (see --help)\n")
 
 
-def _parser() -> argparse.ArgumentParser:
+def _parser(argv: Sequence[str]) -> argparse.ArgumentParser:
     parser = _Parser(prog="keras-symsr", description="Small, fast and exactly symmetric image upscalers.")
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for module in COMMANDS:
         command = commands.add_parser(module.NAME, help=module.__doc__, description=module.__doc__)
-        module.add_arguments(command)
+        # Only the chosen command's, since some take imports to describe.
+        if module.NAME in argv[:1]:
+            module.add_arguments(command)
         command.add_argument("--verbose", action="store_true", help="show the logs of TensorFlow and other libraries")
         command.set_defaults(run=module.run)
     return parser
@@ -42,7 +44,8 @@ def _silence_libraries() -> None:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = _parser().parse_args(argv)
+    argv = sys.argv[1:] if argv is None else argv
+    arguments = _parser(argv).parse_args(argv)
     if not arguments.verbose:
         _silence_libraries()
     # Tiles have threads of their own. BLAS's would only slow the start and spin beside them.

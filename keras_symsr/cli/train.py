@@ -1,12 +1,11 @@
 """Train a model on a folder of images. The same command resumes a broken run."""
 
 import argparse
+import dataclasses
 import json
 import os
 from pathlib import Path
-from typing import Any
-
-from keras_symsr.training.recipe import SETTINGS, Recipe
+from typing import Any, get_type_hints
 
 NAME = "train"
 
@@ -19,35 +18,56 @@ def use_fast_training_kernels() -> None:
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
 
 
-def _key_and_value(text: str) -> tuple[str, Any]:
+def key_and_value(text: str) -> tuple[str, Any]:
+    """`depth=6`, `gated=false`, `fields=8+8`, or a list: `jpeg_quality=40,90`."""
+
+    def parsed(word: str) -> Any:
+        try:
+            return json.loads(word)
+        except json.JSONDecodeError:
+            return [parsed(part) for part in word.split(",")] if "," in word else word
+
     key, _, value = text.partition("=")
-    try:
-        return key, value if key == "fields" else json.loads(value)
-    except json.JSONDecodeError:
-        return key, value
+    return key.replace("-", "_"), value if key == "fields" else parsed(value)
+
+
+def add_table(parser: argparse.ArgumentParser, flag: str, help: str) -> None:
+    parser.add_argument(flag, type=key_and_value, nargs="+", action="extend", metavar="KEY=VALUE", help=help)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    from msgspec import inspect
+
+    from keras_symsr.training.recipe import Recipe
+
     parser.add_argument("recipe", nargs="?", type=Path, help="a TOML file of the settings below; flags override it")
-    for name, setting in SETTINGS.items():
-        kind, text = setting.metadata["kind"], setting.metadata["help"]
-        flags = ["-o"] * (name == "output") + [f"--{name.replace('_', '-')}"]
-        if kind is dict:
-            parser.add_argument(*flags, type=_key_and_value, nargs="+", action="extend", metavar="KEY=VALUE", help=text)
-        elif kind is bool:
-            parser.add_argument(*flags, action=argparse.BooleanOptionalAction, help=f"{text} (default: on)")
-        else:
-            parser.add_argument(
-                *flags, type=kind, help=text if setting.default is None else f"{text} (default: {setting.default})"
-            )
+    types = get_type_hints(Recipe)
+    for setting in dataclasses.fields(Recipe):
+        flag, text = f"--{setting.name.replace('_', '-')}", setting.metadata["help"]
+        described = inspect.type_info(types[setting.name])
+        match getattr(described, "types", [described])[0]:
+            case inspect.DictType():
+                add_table(parser, flag, text)
+            case inspect.BoolType():
+                default = " (default: on)" if setting.default else ""
+                parser.add_argument(flag, action=argparse.BooleanOptionalAction, help=text + default)
+            case kind:
+                parser.add_argument(
+                    *(["-o", flag] if setting.name == "output" else [flag]),
+                    type={inspect.IntType: int, inspect.FloatType: float}.get(type(kind), str),
+                    choices=getattr(kind, "values", None),
+                    help=text if setting.default is None else f"{text} (default: {setting.default})",
+                )
     parser.add_argument(
         "--overwrite", action="store_true", help="replace an earlier model, and a checkpoint of other settings"
     )
 
 
 def run(arguments: argparse.Namespace) -> None:
-    settings = {name: getattr(arguments, name) for name in SETTINGS}
-    recipe = Recipe.create(arguments.recipe, **settings | {"shape": arguments.shape and dict(arguments.shape)})
+    from keras_symsr.training.recipe import TABLES, Recipe
+
+    settings = {setting.name: getattr(arguments, setting.name) for setting in dataclasses.fields(Recipe)}
+    recipe = Recipe.create(arguments.recipe, **settings | {table: dict(settings[table] or ()) for table in TABLES})
     recipe.places()
     use_fast_training_kernels()
     from keras_symsr.training.trainer import train

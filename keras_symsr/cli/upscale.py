@@ -17,6 +17,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-s", "--scale", type=float, help="any factor (default: the model's, or 2)")
     add("--width", type=int, help="the width wanted, in place of a scale")
     add("--height", type=int, help="the height wanted; with a width too, the result fits within both")
+    add(
+        "--denoise",
+        type=float,
+        metavar="N",
+        help="the noise to remove, in grey levels; 0 keeps the grain (default: measured)",
+    )
     add("--format", help="for a folder: an ending for all outputs, such as png (default: each file's own)")
     add(
         "--metadata",
@@ -32,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     import keras_symsr
 
-    names = "model", "scale", "width", "height", "gpu", "metadata", "allow_loss", "overwrite"
+    names = "model", "scale", "width", "height", "gpu", "denoise", "metadata", "allow_loss", "overwrite"
     options = {name: getattr(arguments, name) for name in names}
     if not arguments.input.is_dir():
         if arguments.format:

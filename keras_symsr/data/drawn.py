@@ -49,12 +49,17 @@ def _text(draw: ImageDraw.ImageDraw, side: int, rng: np.random.Generator) -> Non
 PAINTERS: dict[str, Painter] = {"leaves": _leaves, "grids": _grids, "text": _text}
 
 
-def scene(kind: str, side: int, rng: np.random.Generator) -> np.ndarray:
-    """A square 8-bit grey picture of "leaves", "grids" or "text"."""
+def scene(kind: str, side: int, rng: np.random.Generator, colour: bool = False) -> np.ndarray:
+    """A square 8-bit picture of "leaves", "grids" or "text": [side, side], or in colour [side, side, 3]."""
     canvas = Image.new("L", (side * _OVERSAMPLING,) * 2, int(rng.integers(256)))
     PAINTERS[kind](ImageDraw.Draw(canvas), canvas.width, rng)
+    if colour:
+        # Each grey becomes a colour near it.
+        palette = np.arange(256)[:, None] + rng.normal(0, rng.uniform(5, 70), (256, 3))
+        canvas.putpalette(palette.clip(0, 255).astype(np.uint8).tobytes())
+        canvas = canvas.convert("RGB")
     return np.asarray(canvas.resize((side, side), Image.Resampling.BICUBIC))
 
 
-def random_scene(side: int, rng: np.random.Generator) -> np.ndarray:
-    return scene(rng.choice(list(PAINTERS), p=[0.3, 0.5, 0.2]), side, rng)
+def random_scene(side: int, rng: np.random.Generator, colour: bool = False) -> np.ndarray:
+    return scene(rng.choice(list(PAINTERS), p=[0.3, 0.5, 0.2]), side, rng, colour)

@@ -11,16 +11,25 @@ from keras_symsr.evaluation.contenders import BICUBIC, Models, labelled
 from keras_symsr.images.read import read_pixels
 from keras_symsr.imaging.crops import busiest_corner, contact_sheet
 from keras_symsr.imaging.metrics import psnr, studio_y
-from keras_symsr.imaging.resize import bicubic, degrade, luma, to_unit
-from keras_symsr.inference.arrays import upscale
-from keras_symsr.inference.choice import engine_for
+from keras_symsr.imaging.raster import Raster
+from keras_symsr.imaging.resize import degrade, luma, to_unit
+from keras_symsr.inference.choice import Model, engine_for
+from keras_symsr.inference.request import Request
+from keras_symsr.inference.stages import Enlargement, Layout
 from keras_symsr.presets.records import DEFAULT_FAMILY
+from keras_symsr.runtime.engine import bicubic_engine
 
-_PANEL_PIXELS, _CONTEXT = 288, 24
+_PANEL_PIXELS = 288
+
+
+def _stated_scale(models: Models | None) -> int:
+    scales = [engine_for(model).contract.scale for model in labelled(models or []).values()]
+    return 3 if 3 in scales or not scales else scales[0]
 
 
 def _contenders(models: Models | None, scale: int | None) -> tuple[dict, int]:
-    contenders = labelled(models or [f"{family}_x{scale or 3}" for family in ("symsr_small", DEFAULT_FAMILY)])
+    # With no scale given, families follow a model that has one.
+    contenders = labelled(models or ["symsr_small", DEFAULT_FAMILY], scale or _stated_scale(models))
     scales = {engine_for(model).contract.scale for model in contenders.values()} | ({scale} if scale else set())
     if len(scales) != 1:
         raise InputError(f"the models must share one scale; they have {sorted(scales)}")
@@ -58,11 +67,16 @@ def compare(
     def cut(pixels: np.ndarray, y: int, x: int, factor: int) -> np.ndarray:
         return pixels[y * factor : (y + height) * factor, x * factor : (x + width) * factor]
 
-    y, x = min(top, _CONTEXT), min(left, _CONTEXT)
-    around = low[top - y : top + height + _CONTEXT, left - x : left + width + _CONTEXT]
-    results = {BICUBIC: bicubic(to_unit(around), around.shape[0] * scale, around.shape[1] * scale).clip(0, 1)}
-    results |= {label: upscale(around, model) for label, model in contenders.items()}
-    panels = {label: cut(result, y, x, scale) for label, result in results.items()}
+    def enlarged_crop(model: Model) -> np.ndarray:
+        # Rows of the whole picture's result, since the strength of cleaning is measured on all of it.
+        layout = Layout(low.shape[2], low.shape[2] == 3, alpha=False)
+        rows = (
+            Enlargement(lambda: Raster.of(low), layout, Request(model)).open().read(top * scale, (top + height) * scale)
+        )
+        return cut(rows, 0, left, scale)
+
+    panels = {BICUBIC: cut(bicubic_engine(scale).enlarge(low, range(top, top + height)), 0, left, scale)}
+    panels |= {label: enlarged_crop(model) for label, model in contenders.items()}
     if truth is not None:
         truth = cut(truth, top, left, scale)
         panels = {f"{label}  {psnr(studio_y(panel), studio_y(truth)):.1f} dB": panel for label, panel in panels.items()}

@@ -4,7 +4,7 @@ import csv
 import io
 import json
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import fmean
 from typing import NamedTuple
 
@@ -28,14 +28,19 @@ def _inert(text: str) -> str:
 class Evaluation:
     rows: list[Row]
     paired: bool = False
+    degrade: dict[str, object] = field(default_factory=dict)
+    rgb: bool = False
 
     @property
     def protocol(self) -> str:
-        source = (
-            "the given low-resolution images" if self.paired else "MATLAB-style bicubic reductions at the file's depth"
-        )
+        source = "MATLAB-style bicubic reductions at the file's depth"
+        if self.degrade:
+            source = "simulated, with " + " ".join(f"{key}={value}" for key, value in self.degrade.items())
+        if self.paired:
+            source = "the given low-resolution images"
+        planes = "RGB" if self.rgb else "BT.601 studio-range Y"
         return (
-            f"Input: {source}. PSNR and SSIM (11x11 Gaussian, sigma 1.5) on BT.601 studio-range Y, "
+            f"Input: {source}. PSNR and SSIM (11x11 Gaussian, sigma 1.5) on {planes}, "
             "with `scale` pixels shaved from each side; the mean is over images."
         )
 

@@ -1,5 +1,7 @@
 """PSNR and SSIM as the super-resolution literature reports them."""
 
+from collections.abc import Iterable
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
@@ -42,11 +44,18 @@ def ssim(result: np.ndarray, truth: np.ndarray, peak: float = 255) -> float:
     return float(np.mean((2 * product + c1) * (2 * covariance + c2) / ((squares + c1) * (variances + c2))))
 
 
-def score(result: np.ndarray, truth: np.ndarray, shave: int) -> Score:
-    """Both measures on studio-range Y, with `shave` pixels left out on every side."""
-    planes = studio_y(inset(result, shave)), studio_y(inset(truth, shave))
-    return Score(psnr(*planes), ssim(*planes))
+def _planes(image: np.ndarray, rgb: bool) -> np.ndarray:
+    return np.moveaxis(255 * to_unit(image).astype(np.float64), 2, 0) if rgb else studio_y(image)[None]
 
 
-def mean_score(scores: list[Score]) -> Score:
-    return Score(*map(float, np.mean(scores, axis=0)))
+def score(result: np.ndarray, truth: np.ndarray, shave: int, rgb: bool = False) -> Score:
+    """Both measures on studio-range Y, or over the colours, with `shave` pixels left out on every side."""
+    # A grey picture may have been enlarged in colour, or the reverse.
+    results, truths = np.broadcast_arrays(_planes(inset(result, shave), rgb), _planes(inset(truth, shave), rgb))
+    return Score(psnr(results, truths), fmean(map(ssim, results, truths)))
+
+
+def mean_score(results: Iterable[np.ndarray], truths: Iterable[np.ndarray], shave: int, rgb: bool = False) -> Score:
+    """The figure that every table and every choice of a model rests on: the mean over pictures."""
+    scores = [score(result, truth, shave, rgb) for result, truth in zip(results, truths, strict=True)]
+    return Score(*map(fmean, zip(*scores, strict=True)))

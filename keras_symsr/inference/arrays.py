@@ -7,14 +7,14 @@ import numpy as np
 
 from keras_symsr.errors import InputError
 from keras_symsr.imaging.raster import Raster, check_size
-from keras_symsr.inference import stages
 from keras_symsr.inference.choice import Model
 from keras_symsr.inference.request import Request
+from keras_symsr.inference.stages import Enlargement, Layout
 
 if TYPE_CHECKING:
     from PIL import Image
 
-Picture = TypeVar("Picture", np.ndarray, "Image.Image")
+Pixels = TypeVar("Pixels", np.ndarray, "Image.Image")
 
 
 def _enlarge(array: np.ndarray, request: Request, colours: int, rgb: bool) -> np.ndarray:
@@ -22,7 +22,7 @@ def _enlarge(array: np.ndarray, request: Request, colours: int, rgb: bool) -> np
     if not array.size:
         raise InputError(f"the image is empty: {width}x{height}")
     check_size(width, height)
-    result = stages.enlarged(Raster.of(array), *request.plan(width, height), colours, rgb, channels > colours).array()
+    result = Enlargement(lambda: Raster.of(array), Layout(colours, rgb, channels > colours), request).open().array()
     return result.copy() if np.may_share_memory(result, array) else result
 
 
@@ -63,14 +63,15 @@ def _upscale_pillow(image: "Image.Image", request: Request) -> "Image.Image":
 
 
 def upscale(
-    image: Picture,
+    image: Pixels,
     model: Model | None = None,
     scale: float | None = None,
     *,
     width: int | None = None,
     height: int | None = None,
     gpu: bool = False,
-) -> Picture:
+    denoise: float | None = None,
+) -> Pixels:
     """Enlarges an image and returns the same kind of thing.
 
     Args:
@@ -80,12 +81,13 @@ def upscale(
         scale: Any factor. By default the model's own, or 2.
         width: The width wanted, in place of a scale. With a height too, the result fits within both.
         gpu: Run presets and files on the GPU, if there is one. This imports TensorFlow.
+        denoise: How much noise to remove, in 255ths of white. By default it is measured; 0 keeps the grain.
 
     Example:
         >>> upscale(np.zeros((20, 30, 3), np.uint8), scale=3).shape
         (60, 90, 3)
     """
-    request = Request(model, scale, width, height, gpu)
+    request = Request(model, scale, width, height, gpu, denoise)
     if isinstance(image, np.ndarray):
         return _upscale_array(image, request)
     pillow: Any = sys.modules.get("PIL.Image")

@@ -13,10 +13,9 @@ from keras_symsr.images.formats import Format, format_for_ending
 from keras_symsr.images.picture import COLOUR_CHANNELS, Page
 from keras_symsr.images.read import read_picture
 from keras_symsr.images.write import write_picture
-from keras_symsr.imaging.raster import Raster
-from keras_symsr.inference import stages
 from keras_symsr.inference.choice import Model
 from keras_symsr.inference.request import Request
+from keras_symsr.inference.stages import Enlargement, Layout
 
 
 @dataclass(frozen=True)
@@ -33,14 +32,11 @@ class FileJob:
     def _enlarged(self, page: Page) -> Page:
         page = carry.stripped(page) if self.metadata == "none" else page
         source = page.open()
-        engines, size = self.request.plan(source.width, source.height)
-
-        def open_enlarged() -> Raster:
-            colours = COLOUR_CHANNELS[page.colour]
-            return stages.enlarged(page.open(), engines, size, colours, page.colour == "rgb", page.alpha)
-
+        layout = Layout(COLOUR_CHANNELS[page.colour], page.colour == "rgb", page.alpha)
+        enlargement = Enlargement(page.open, layout, self.request)
+        size = enlargement.plan.size
         metadata = carry.carried(page.metadata, (source.width, source.height), size, self.metadata == "all")
-        return replace(page, open=open_enlarged, metadata=metadata)
+        return replace(page, open=enlargement.open, metadata=metadata)
 
     def run(
         self, source: Path, target: Path, format: Format | None, finished: Callable[[Path], None] | None = None
@@ -65,6 +61,7 @@ def upscale_file(
     width: int | None = None,
     height: int | None = None,
     gpu: bool = False,
+    denoise: float | None = None,
     metadata: str = "safe",
     allow_loss: bool = False,
     overwrite: bool = False,
@@ -79,7 +76,7 @@ def upscale_file(
         overwrite: Replace an existing file. The source itself is never replaced.
     """
     source, target = Path(source), Path(target)
-    job = FileJob(Request(model, scale, width, height, gpu), metadata, allow_loss)
+    job = FileJob(Request(model, scale, width, height, gpu, denoise), metadata, allow_loss)
     if not source.is_file():
         raise InputError(f"{source}: {'a folder; call upscale_folder' if source.is_dir() else 'no such file'}")
     target = target / source.name if target.is_dir() else target

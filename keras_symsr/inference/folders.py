@@ -124,6 +124,7 @@ def upscale_folder(
     width: int | None = None,
     height: int | None = None,
     gpu: bool = False,
+    denoise: float | None = None,
     format: str | None = None,
     metadata: str = "safe",
     allow_loss: bool = False,
@@ -140,7 +141,7 @@ def upscale_folder(
         overwrite: Also replace files that no earlier run wrote. Inputs are never replaced.
     """
     source, target = Path(source), Path(target)
-    job = FileJob(Request(model, scale, width, height, gpu), metadata, allow_loss)
+    job = FileJob(Request(model, scale, width, height, gpu, denoise), metadata, allow_loss)
     ending = f".{format.lower().lstrip('.')}" if format else None
     new_format = format_for_ending(target / f"*{ending}") if ending else None
     if target.resolve() == source.resolve() or target.is_file():

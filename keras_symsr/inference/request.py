@@ -1,28 +1,37 @@
-"""Which models to run, and what size comes out."""
+"""What a user asks for, and what that means for one picture: which models run, and what size comes out."""
 
 import itertools
 import math
 import numbers
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, fields
+from functools import cached_property, lru_cache
+from typing import NamedTuple
 
 from keras_symsr.errors import InputError
 from keras_symsr.inference.choice import Model, engine_for
-from keras_symsr.presets.records import DEFAULT_FAMILY, presets
+from keras_symsr.presets.records import DEFAULT_FAMILY, family_members, presets
 from keras_symsr.runtime.engine import Engine
+from keras_symsr.runtime.network import Contract
 
 MAX_FACTOR = 64
 # An A3 page at 1200 dpi, enlarged four times, has 4.5 thousand million.
 MAX_OUTPUT_PIXELS = 6_400_000_000
 
 
-def _chain(scales: list[int], factor: float) -> list[int]:
+class Plan(NamedTuple):
+    engines: list[Engine]
+    # (width, height), which a bicubic resample reaches if the engines do not.
+    size: tuple[int, int]
+
+
+@lru_cache
+def _chain(scales: tuple[int, ...], factor: float) -> tuple[int, ...]:
     """The scales whose product passes `factor` by least, in the fewest passes, cheapest first."""
-    if factor <= 1:
-        return []
-    passes = range(1, math.ceil(math.log2(factor)) + 1)
-    chains = (chain for count in passes for chain in itertools.combinations_with_replacement(sorted(scales), count))
-    return list(min((chain for chain in chains if math.prod(chain) >= factor), key=math.prod))
+    if factor <= 1 or scales == (1,):
+        return (1,) if 1 in scales and factor >= 1 else ()
+    passes, enlarging = range(1, math.ceil(math.log2(factor)) + 1), sorted(set(scales) - {1})
+    chains = (chain for count in passes for chain in itertools.combinations_with_replacement(enlarging, count))
+    return min((chain for chain in chains if math.prod(chain) >= factor), key=math.prod)
 
 
 @dataclass(frozen=True)
@@ -34,6 +43,7 @@ class Request:
     width: int | None = None
     height: int | None = None
     gpu: bool = False
+    denoise: float | None = None
 
     def __post_init__(self) -> None:
         scale = self.scale
@@ -44,39 +54,47 @@ class Request:
         for name, side in (("width", self.width), ("height", self.height)):
             if side is not None and not (isinstance(side, int | numbers.Integral) and side > 0):
                 raise InputError(f"{name} must be a whole number of pixels; received {side!r}")
-        if not self._family():
-            _ = self._single  # A bad model is refused before any work.
+        # This also refuses a bad model before any work.
+        scales = self._scales
+        if scale == 1 and 1 not in scales:
+            raise InputError(f"this model only enlarges, so at scale 1 it would do nothing: {DEFAULT_FAMILY} cleans")
+        if self.denoise is not None:
+            contract = self._engine(scales[0]).contract if self.denoise else Contract(1)
+            contract.check_denoise(self.denoise)
 
+    @cached_property
     def _family(self) -> dict[int, str]:
-        family = DEFAULT_FAMILY if self.model is None else self.model
-        return {preset.scale: name for name, preset in presets().items() if preset.family == family}
+        name = DEFAULT_FAMILY if self.model is None else self.model
+        return family_members(name) if isinstance(name, str) else {}
 
     @cached_property
     def _single(self) -> Engine:
         assert self.model is not None
         return engine_for(self.model, self.gpu)
 
-    def factors(self, width: int, height: int) -> tuple[float, float]:
-        """The enlargement across and down. With both a width and a height, the picture fits within them."""
-        stated = [side / old for side, old in ((self.width, width), (self.height, height)) if side]
-        factor = min(stated, default=self.scale or (2 if self._family() else self._single.contract.scale))
-        across, down = (max(1, math.floor(side * factor + 0.5)) / side for side in (width, height))
-        return across, down
+    @property
+    def _scales(self) -> tuple[int, ...]:
+        return tuple(self._family) or (self._single.contract.scale,)
 
-    def plan(self, width: int, height: int) -> tuple[list[Engine], tuple[int, int]]:
-        """The engines to run in turn, and the final (width, height)."""
-        across, down = self.factors(width, height)
-        size = round(width * across), round(height * down)
-        factor = min(across, down)
-        if factor > MAX_FACTOR or size[0] * size[1] > MAX_OUTPUT_PIXELS:
+    def _engine(self, scale: int) -> Engine:
+        return engine_for(self._family[scale], self.gpu) if self._family else self._single
+
+    def size(self, width: int, height: int) -> tuple[int, int]:
+        """With both a width and a height, the picture fits within them."""
+        stated = [side / old for side, old in ((self.width, width), (self.height, height)) if side]
+        factor = min(stated, default=self.scale or (2 if self._family else self._single.contract.scale))
+        size = max(1, math.floor(width * factor + 0.5)), max(1, math.floor(height * factor + 0.5))
+        if min(size[0] / width, size[1] / height) > MAX_FACTOR or size[0] * size[1] > MAX_OUTPUT_PIXELS:
             limits = f"{MAX_FACTOR} times and {MAX_OUTPUT_PIXELS // 10**6} million pixels"
             raise InputError(f"{size[0]}x{size[1]} from {width}x{height} is past the limits of {limits}")
-        if family := self._family():
-            return [engine_for(family[scale], self.gpu) for scale in _chain(list(family), factor)], size
-        engine = self._single
-        return [engine] * (len(_chain([engine.contract.scale], factor)) if engine.contract.scale > 1 else 1), size
+        return size
+
+    def plan(self, width: int, height: int) -> Plan:
+        size = self.size(width, height)
+        return Plan([*map(self._engine, _chain(self._scales, min(size[0] / width, size[1] / height)))], size)
 
     def identity(self) -> str:
         """Changes whenever the result could."""
-        models = [presets()[name].sha256 for name in self._family().values()] or [self._single.identity]
-        return repr((models, self.scale and float(self.scale), self.width, self.height))
+        models = [presets()[name].sha256 for name in self._family.values()] or [self._single.identity]
+        settings = [getattr(self, field.name) for field in fields(self) if field.name not in ("model", "gpu")]
+        return repr((models, [float(x) if isinstance(x, numbers.Real) else x for x in settings]))

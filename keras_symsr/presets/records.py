@@ -7,7 +7,7 @@ import os
 import zipfile
 import zlib
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 from keras_symsr.errors import InputError
@@ -46,6 +46,12 @@ class Preset:
 @cache
 def presets() -> dict[str, Preset]:
     return {name: Preset(name=name, **fields) for name, fields in json.loads(INDEX.read_bytes()).items()}
+
+
+@lru_cache
+def family_members(family: str) -> dict[int, str]:
+    """The names of a family's presets, by scale. Empty if there is no such family."""
+    return {preset.scale: name for name, preset in presets().items() if preset.family == family}
 
 
 def list_models() -> list[str]:

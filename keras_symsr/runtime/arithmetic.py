@@ -5,6 +5,7 @@ Loops, blocks and memory are the business of stages.py.
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import product
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -81,6 +82,37 @@ def gate(values: Sequence[Value], mix: Packing, weights: Weights, level: Value) 
     """x * mix(|x|, level) / (mean|x| + level)"""
     folded, inverse = magnitudes(values, mix, level)
     return [value * (gain * inverse) for value, gain in zip(values, gains(folded, mix, weights), strict=True)]
+
+
+def gate_gradient(
+    values: Sequence[Value], errors: Sequence[Value], mix: Packing, weights: Weights, level: Value
+) -> tuple[list[Value], list[Value], list[Value]]:
+    """From the error of a gate's outputs to that of its inputs; and the folded inputs and errors of its mix."""
+    folded, inverse = magnitudes(values, mix, level)
+    scaled = [gain * inverse for gain in gains(folded, mix, weights)]
+    shares = [error * value * inverse for error, value in zip(errors, values, strict=True)]
+    through_mean = sum(share * gain for share, gain in zip(shares, scaled, strict=True)) * (1 / len(values))
+    shares = mix.outputs.fold(shares)
+    pulls: list[Value] = [0] * mix.inputs.count
+    for kind, targets in mix.outputs.units.items():
+        for (unit, source), (output, target) in product(enumerate(mix.inputs.units[kind]), enumerate(targets)):
+            weight = weights(mix.place(kind, unit, kind, 0, output))
+            for n in range(kind.members):
+                pulls[source + n] = pulls[source + n] + shares[target + n] * weight
+    terms = zip(errors, scaled, mix.inputs.unfold(pulls), values, strict=False)
+    return [error * gain + (pull - through_mean) * value.sign() for error, gain, pull, value in terms], folded, shares
+
+
+def correlate(
+    packing: Packing, source: Kind, unit: Any, kind: Kind, outputs: range, read: Read, error: Weights, sums: list[Value]
+) -> list[Value]:
+    """Adds to the gradients of the weights from one input unit to some outputs: by feature, then by output."""
+    sums = list(sums)
+    for found, feature, members in features(packing, source, unit, read):
+        for n, output in enumerate(outputs if found == kind else (), feature * len(outputs)):
+            for channel, member in enumerate(members, packing.outputs.units[kind][output]):
+                sums[n] = sums[n] + member * error(channel)
+    return sums
 
 
 def _lambert_fraction(depth: int) -> tuple[np.ndarray, np.ndarray]:

@@ -108,6 +108,10 @@ class Vector:
     def __abs__(self) -> "Vector":
         return Vector(self.code, [self.code.intrinsic("fabs", part) for part in self.parts])
 
+    def sign(self) -> "Vector":
+        """1 or -1."""
+        return Vector(self.code, [self.code.intrinsic("copysign", self.code.floats(1.0), part) for part in self.parts])
+
     def _bounded(self, comparison: str, limit: "Vector | float") -> "Vector":
         builder = self.code.builder
         return self._each(lambda a, b: builder.select(builder.fcmp_ordered(comparison, a, b), a, b), limit)

@@ -140,7 +140,7 @@ class Packing:
         for kind, targets in self.outputs.units.items():
             start = self.count
             for source, units in self.inputs.units.items():
-                each = len(targets) * sum(len(basis.units.get(kind, ())) for _, basis in self.taps[source])
+                each = len(targets) * self.features(source, kind)
                 self._places[source, kind] = self.count, each
                 self.count += each * len(units)
             self.shapes[kind] = (self.count - start) // len(targets), len(targets)
@@ -148,6 +148,10 @@ class Packing:
     @property
     def multiplications(self) -> int:
         return sum(kind.members * rows * columns for kind, (rows, columns) in self.shapes.items())
+
+    def features(self, source: Kind, kind: Kind) -> int:
+        """How many features of a kind one input unit has."""
+        return sum(len(basis.units.get(kind, ())) for _, basis in self.taps[source])
 
     def place(self, source: Kind, unit: Any, kind: Kind, feature: int, output: int) -> Any:
         """Where the weight lies that joins a feature of an input unit to an output unit."""

@@ -37,7 +37,9 @@ class _Ring(NamedTuple):
 
     def rows(self, count: int | None = None) -> list[tuple[int, int, int, int]]:
         """The oldest `count` rows, top first."""
-        return [(*self[:3], lag) for lag in reversed(range(self.depth))][:count]
+        return [
+            (self.start, self.depth, stages.column_step(self.channels), lag) for lag in reversed(range(self.depth))
+        ][:count]
 
 
 def layer_for(conv: Conv, inputs: Channels, folded: bool) -> tuple[Layer, np.ndarray]:
@@ -104,7 +106,7 @@ class Kernel:
 
     def _ring(self, channels: int, depth: int = 1, reach: int | None = None) -> _Ring:
         ring = _Ring(self._scratch_channels, depth, channels, depth // 2 if reach is None else reach)
-        self._scratch_channels += depth * channels
+        self._scratch_channels += depth * stages.column_step(channels)
         self._margin = max(self._margin, ring.reach)
         return ring
 

@@ -55,20 +55,33 @@ class Stage(Protocol):
     def write(self, code: Code) -> None: ...
 
 
+def column_step(channels: int) -> int:
+    """The vectors from one column to the next. A large power of two would put a channel's columns in one cache set."""
+    return channels if channels % 32 else channels + 1
+
+
 class Row:
     """A row of `channels`, seen from one column, or from `count` columns at once."""
 
     def __init__(self, start: Pointer, channels: int, column: Integer | int = 0, count: int = 1) -> None:
-        self._vector = start.code.processor.vector_bytes
-        self._step, self._count = channels * self._vector, count
+        self._vector, self._channels = start.code.processor.vector_bytes, channels
+        self._step, self._count = column_step(channels) * self._vector, count
         self.address = start + column * self._step
 
     def load(self, channel: Integer | int, across: int = 0) -> Vector:
         return (self.address + channel * self._vector + across * self._step).load(self._count, self._step)
 
-    def store(self, values: list[Vector], first: int = 0) -> None:
-        for channel, value in enumerate(values, first):
+    def channels(self) -> list[Vector]:
+        return [self.load(channel) for channel in range(self._channels)]
+
+    def store(self, values: list[Vector]) -> None:
+        for channel, value in enumerate(values):
             (self.address + channel * self._vector).store(value, self._count, self._step)
+
+
+def window(rows: list[Row]) -> arithmetic.Read:
+    """Reads the taps of a square kernel, whose side is the number of rows."""
+    return lambda tap, channel: rows[tap // len(rows)].load(channel, tap % len(rows) - len(rows) // 2)
 
 
 def operands(code: Code, count: int) -> list[Pointer]:
@@ -85,7 +98,7 @@ def _pixels(code: Code, first: Integer | int, stop: Integer, channels: int, row:
     for lane in code.loop(0, code.processor.lanes):
         start = lane * columns
         for column in code.loop((start * -1 + first).clip(0, columns), (stop - start).clip(0, columns)):
-            yield start + column, row + lane * 4 + column * (channels * vector)
+            yield start + column, row + lane * 4 + column * (column_step(channels) * vector)
 
 
 @dataclass(frozen=True)
@@ -108,7 +121,7 @@ class Read:
                 (slot + channel * code.processor.vector_bytes).copy_from(samples + stride * channel, size, 4)
         for column in code.loop(0, columns):
             row = Row(colours_row, self.channels, column)
-            colours = [row.load(channel) for channel in range(self.channels)]
+            colours = row.channels()
             if self.dtype != "float32":
                 colours = [colour.from_words() * (1 / _white(self.dtype)) for colour in colours]
             planes = colours if self.planes == 3 else [arithmetic.luma(colours)]
@@ -135,11 +148,7 @@ def columns_at_once(conv: Packing, processor: Processor) -> int:
 
 def convolved(code: Code, conv: Packing, weights: Pointer, rows: list[Row], count: int) -> list[Vector]:
     """All the folded outputs at `count` columns."""
-
-    def read(tap: int, channel: Integer) -> Vector:
-        return rows[tap // conv.size].load(channel, tap % conv.size - conv.size // 2)
-
-    repeat = partial(code.repeat, parts=count)
+    read, repeat = window(rows), partial(code.repeat, parts=count)
     sums = [arithmetic.convolve(conv, block, read, weights.number, repeat) for block in blocks(conv, code.processor)]
     return [code.vector(total) for block in sums for total in block]
 
@@ -199,7 +208,7 @@ class Pool:
         _, target, *sources = operands(code, 2 + self.branches)
         for column in code.loop(0, code.arguments[0].integer(Job.COLUMNS)):
             rows = [Row(source, self.channels, column) for source in sources]
-            values = [row.load(channel) for row in rows for channel in range(self.channels)]
+            values = [value for row in rows for value in row.channels()]
             if self.merge:
                 pooled = [arithmetic.weighted(values, weights) for weights in zip(*self.merge, strict=True)]
             else:

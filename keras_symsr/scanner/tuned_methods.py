@@ -16,12 +16,14 @@ from keras_symsr.models.upscaler import Upscaler
 from keras_symsr.presets.storage import load
 from keras_symsr.scanner.alignment import halved
 from keras_symsr.scanner.pairs import CONTEXT, Pair, Tiles
+from keras_symsr.training.examples import Example
+from keras_symsr.training.loop import rounds, stepper_for
+from keras_symsr.training.objective import Plan
 from keras_symsr.training.patches import PatchSampler
-from keras_symsr.training.stepper import Stepper
 
 STEPS = 1500
 _PRESET = "symsr_small_x2"
-_BATCH, _PATCH, _ROUND, _LEARNING_RATE = 16, 16, 100, 0.004
+_BATCH, _PATCH, _LEARNING_RATE = 16, 16, 0.004
 # A scanner blurs differently along and across its travel, so no transposes. Flips keep the model from learning a shift.
 _FLIPS = [element for element in d4.ELEMENTS if not element.transpose]
 
@@ -62,12 +64,12 @@ def _untied(preset: Upscaler) -> Upscaler:
 def fit_symsr(pairs: list[Pair], seed: int = 0, steps: int = STEPS, advance: Callable[[int], object] = int) -> Upscaler:
     model, rng = _untied(load(_PRESET)), np.random.default_rng(seed)
     floor = noise_level(pairs[-1].training) ** 2 + 1e-5
-    sampler = PatchSampler(_examples(pairs, rng), _PATCH, 2, model.halo, _FLIPS, context=CONTEXT, error_floor=floor)
-    stepper = Stepper(model.network, _LEARNING_RATE, steps, _BATCH)
-    for done in range(0, steps, _ROUND):
-        count = min(_ROUND, steps - done)
-        stepper.fit(*sampler.draw(count * _BATCH, rng))
-        advance(count)
+    examples = (Example(high[..., None], low[..., None]) for low, high in _examples(pairs, rng))
+    sampler = PatchSampler(examples, _PATCH, model.contract, transforms=_FLIPS, context=CONTEXT, error_floor=floor)
+    done = 0
+    for step, _ in rounds(stepper_for(model, Plan(steps, _BATCH, _LEARNING_RATE)), sampler, seed):
+        advance(step - done)
+        done = step
     return model.detached()
 
 

@@ -1,4 +1,4 @@
-"""A run's weights and optimiser state, in one file that is replaced atomically."""
+"""A run's weights and optimiser state, in one file that is replaced atomically, and the migrations of older ones."""
 
 import json
 import zipfile
@@ -6,19 +6,50 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import keras
 import numpy as np
 
 from keras_symsr.atomic import atomic_path
 from keras_symsr.errors import InputError, first_line
 from keras_symsr.models.upscaler import Upscaler
-from keras_symsr.training.checkpoint_migration import from_version_1
+from keras_symsr.presets.records import presets
+from keras_symsr.training.loop import Stepper
+from keras_symsr.training.parity_stepper import ParityStepper
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+
+# The SymSR presets of the release that wrote format 1: their fields, and their depth at x2, x3 and x4.
+_FAMILIES_OF_1 = {
+    "symsr_tiny": (["4a+4d"], (4, 3, 2)),
+    "symsr_small": (["8+4a+4a"], (4, 4, 4)),
+    "symsr_medium": (["8+4a+4a", "8+4a+4a+8+4a+4d"], (6, 6, 6)),
+    "symsr_base": (["8+8+4a+4a+4a+4d"], (6, 6, 6)),
+}
+_SETTINGS_SINCE_3: dict[str, Any] = {
+    "low": None,
+    "colour": None,
+    "degrade": {},
+    "screens": 0,
+    "pages": 0,
+    "fonts": None,
+}
 
 
-def _variables(network: keras.Model) -> list[Any]:
-    return [*network.weights, *network.optimizer.variables]
+def _from_version_1(header: dict[str, Any], start_from: str | None, origin: dict[str, Any]) -> dict[str, Any]:
+    """It names neither its model's shape nor the preset that it started from, so the resuming run's stand in."""
+    identity, preset = header["identity"], presets().get(start_from or "")
+    if preset and identity["start_from"]:
+        identity = identity | {"start_from": preset.name}
+    if origin.get("architecture") == "symsr":
+        shape = origin["shape"] | {"stem": 5, "gated": False}
+        if preset and preset.family in _FAMILIES_OF_1:
+            fields, depths = _FAMILIES_OF_1[preset.family]
+            shape |= {"fields": fields, "depth": depths[preset.scale - 2], "head": 3} | identity["shape"]
+        origin = origin | {"shape": shape}
+    return header | {"identity": identity, "origin": origin}
+
+
+def _from_version_2(header: dict[str, Any]) -> dict[str, Any]:
+    return header | {"identity": _SETTINGS_SINCE_3 | header["identity"], "parity": False}
 
 
 @dataclass(frozen=True)
@@ -26,14 +57,14 @@ class SavedRun:
     step: int
     # The model's architecture and shape, since the preset or the defaults that gave them may have changed.
     origin: dict[str, Any]
+    # Which stepper's state `values` is. That one goes on, whatever the machine.
+    parity: bool
     values: list[np.ndarray]
 
-    def restore(self, network: keras.Model) -> None:
-        variables = _variables(network)
-        if [tuple(variable.shape) for variable in variables] != [value.shape for value in self.values]:
+    def restore(self, stepper: Stepper) -> None:
+        if [value.shape for value in stepper.state()] != [value.shape for value in self.values]:
             raise InputError("the checkpoint is of another network: choose another output")
-        for variable, value in zip(variables, self.values, strict=True):
-            variable.assign(value)
+        stepper.restore(self.values)
 
 
 class Checkpoint:
@@ -44,10 +75,11 @@ class Checkpoint:
     def __init__(self, path: Path, identity: dict[str, Any]) -> None:
         self.path, self.identity = path, json.loads(json.dumps(identity))
 
-    def save(self, model: Upscaler, step: int) -> None:
+    def save(self, model: Upscaler, stepper: Stepper, step: int) -> None:
         header = {"format_version": FORMAT_VERSION, "step": step, "identity": self.identity, "origin": model.origin}
+        header["parity"] = isinstance(stepper, ParityStepper)
         with atomic_path(self.path) as draft:
-            np.savez(draft, *[variable.numpy() for variable in _variables(model.network)], header=json.dumps(header))
+            np.savez(draft, *stepper.state(), header=json.dumps(header))
 
     def read(self, fresh: Upscaler) -> SavedRun | None:
         """The run so far, if there is one. `fresh` is the model that it would start with today."""
@@ -64,11 +96,15 @@ class Checkpoint:
         if header["format_version"] > FORMAT_VERSION:
             raise InputError(f"{self.path} was saved by a newer keras_symsr: upgrade to resume it")
         if header["format_version"] == 1:
-            header = from_version_1(header, self.identity["start_from"], fresh.origin)
-        changed = [key for key, value in header["identity"].items() if self.identity.get(key) != value]
+            header = _from_version_1(header, self.identity["start_from"], fresh.origin)
+        if header["format_version"] <= 2:
+            header = _from_version_2(header)
+        # Over both sets of keys, so that a setting which only one of the runs knows counts as changed.
+        stored_identity = header["identity"]
+        changed = [key for key in self.identity | stored_identity if self.identity.get(key) != stored_identity.get(key)]
         if changed:
             raise InputError(
                 f"{self.path} is of a run with different {', '.join(changed)}: "
                 "choose another output, or pass --overwrite to start again"
             )
-        return SavedRun(int(header["step"]), header["origin"], values)
+        return SavedRun(int(header["step"]), header["origin"], header["parity"], values)

@@ -1,6 +1,5 @@
 """Full-batch training of any small Keras model by Powell-Beale conjugate gradient. Needs the TensorFlow backend."""
 
-import contextlib
 import math
 from collections.abc import Callable
 from pathlib import Path
@@ -93,14 +92,13 @@ def fit_conjugate_gradient(
         if on_epoch:
             on_epoch(state)
 
-    with contextlib.closing(board) if board else contextlib.nullcontext():
-        result = minimize(
-            objective.value_and_gradient,
-            objective.weights(),
-            loss=objective.value,
-            iterations=epochs,
-            tolerance=tolerance,
-            on_iteration=report,
-        )
+    result = minimize(
+        objective.value_and_gradient,
+        objective.weights(),
+        loss=objective.value,
+        iterations=epochs,
+        tolerance=tolerance,
+        on_iteration=report,
+    )
     objective.assign(result.x)
     return result

@@ -1,102 +1,108 @@
-"""The SOAP optimiser (Vyas et al. 2024): Adam in the eigenbasis of Shampoo's preconditioner."""
+"""The SOAP optimiser (Vyas et al. 2024): Adam in the eigenbasis of Shampoo's preconditioner.
+
+`ops` is NumPy or `keras.ops`. Arrays are matrices, or stacks of them.
+"""
 
 import math
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import keras
-from keras import ops
+import numpy as np
 
-from keras_symsr.layers.common import Config, Tensor, serializable
+from keras_symsr.layers.common import Tensor, serializable
+
+_BETA_1, _BETA_2 = 0.95, 0.99
+# Steps between eigendecompositions, after as many first steps, which all have one.
+_REFRESH_EVERY = 40
 
 
-def _matrix_shape(variable: Any) -> tuple[int, int]:
-    """A kernel is preconditioned as [taps * inputs, outputs], anything else as a row."""
-    return math.prod(variable.shape[:-1]), variable.shape[-1]
+class State(NamedTuple):
+    """Without covariances and bases, it is Adam's. The order is that of a checkpoint."""
+
+    momentum: Tensor
+    variance: Tensor
+    left_covariance: Tensor = None
+    right_covariance: Tensor = None
+    left: Tensor = None
+    right: Tensor = None
+
+    @classmethod
+    def initial(cls, *shape: int) -> "State":
+        identities = [np.tile(np.eye(side, dtype=np.float32), (*shape[:-2], 1, 1)) for side in shape[-2:]]
+        return cls(
+            np.zeros(shape, np.float32), np.zeros(shape, np.float32), *map(np.zeros_like, identities), *identities
+        )
 
 
-def _eigenbasis(covariance: Tensor) -> Tensor:
+def _eigenbasis(ops: Any, covariance: Tensor) -> Tensor:
     # Squared gradients come close to float32's smallest numbers, where eigh may not converge.
-    normalised = covariance / (ops.max(ops.abs(covariance)) + 1e-30)
-    ridged = normalised + 1e-6 * ops.eye(covariance.shape[0])
+    normalised = covariance / (ops.max(ops.abs(covariance), axis=(-2, -1), keepdims=True) + 1e-30)
+    ridged = normalised + 1e-6 * ops.eye(covariance.shape[-1], dtype="float32")
     # Even so, TensorFlow's float32 solver fails on a rare matrix, and a resumed run would meet it again.
-    precise = ops.cast(ridged, "float64") if keras.backend.backend() == "tensorflow" else ridged
-    return ops.cast(ops.eigh(precise)[1], ridged.dtype)
+    if ops is keras.ops and keras.backend.backend() == "tensorflow":
+        return ops.cast(ops.linalg.eigh(ops.cast(ridged, "float64"))[1], "float32")
+    return ops.linalg.eigh(ridged)[1]
+
+
+def soap_step(ops: Any, cond: Callable[..., Any], gradient: Tensor, state: State, done: Tensor) -> tuple[Tensor, State]:
+    """The direction to move against, and the next state, after `done` steps. `cond` is as in `keras.ops`."""
+
+    def turned(matrix: Tensor) -> Tensor:
+        return ops.swapaxes(matrix, -2, -1)
+
+    def refreshed() -> tuple[Tensor, Tensor, Tensor]:
+        left, right = (_eigenbasis(ops, covariance) for covariance in covariances)
+        # Eigenvectors swap and mix between refreshes; the variances follow them.
+        return (
+            left,
+            right,
+            ops.square(turned(left) @ state.left) @ state.variance @ ops.square(turned(state.right) @ right),
+        )
+
+    direction = momentum = _BETA_1 * state.momentum + (1 - _BETA_1) * gradient
+    variance, preconditioner = state.variance, ()
+    if state.left is not None:
+        covariances = (
+            _BETA_2 * state.left_covariance + gradient @ turned(gradient),
+            _BETA_2 * state.right_covariance + turned(gradient) @ gradient,
+        )
+        due = ops.logical_or(done < _REFRESH_EVERY, ops.equal(done % _REFRESH_EVERY, 0))
+        left, right, variance = cond(due, refreshed, lambda: (state.left, state.right, state.variance))
+        gradient, direction = (turned(left) @ matrix @ right for matrix in (gradient, momentum))
+        preconditioner = *covariances, left, right  # type: ignore[assignment]
+    variance = _BETA_2 * variance + (1 - _BETA_2) * ops.square(gradient)
+    direction = direction / (ops.sqrt(variance) + 1e-8)
+    if preconditioner:
+        direction = left @ direction @ turned(right)
+    debias = (1 - _BETA_2 ** (done + 1)) ** 0.5 / (1 - _BETA_1 ** (done + 1))
+    return direction * debias, State(momentum, variance, *preconditioner)
 
 
 @serializable
 class SOAP(keras.optimizers.Optimizer):
-    """Kernels get SOAP; biases and slopes get Adam.
-
-    Args:
-        refresh_every: Steps between eigendecompositions, after the first `refresh_every` steps, which all have one.
-    """
-
-    def __init__(
-        self,
-        learning_rate: Any = 0.005,
-        beta_1: float = 0.95,
-        beta_2: float = 0.99,
-        refresh_every: int = 40,
-        **kwargs: Any,
-    ) -> None:
-        super().__init__(learning_rate=learning_rate, **kwargs)
-        self.beta_1, self.beta_2, self.refresh_every = beta_1, beta_2, refresh_every
+    """Kernels get SOAP, as matrices of [taps * inputs, outputs]. Biases and slopes get Adam."""
 
     def build(self, variables: list[Any]) -> None:
         if self.built:
             return
         super().build(variables)
-        self._moments, self._covariances, self._bases = [], [], []
+        self._states = []
         for variable in variables:
-            shape = _matrix_shape(variable)
-            sides = shape if min(shape) > 1 or len(variable.shape) == 4 else ()
-            self._moments.append([self._state(shape, "zeros") for _ in range(2)])
-            self._covariances.append([self._state((side, side), "zeros") for side in sides])
-            self._bases.append([self._state((side, side), "identity") for side in sides])
+            shape = math.prod(variable.shape[:-1]), variable.shape[-1]
+            initial = State.initial(*shape)[: None if min(shape) > 1 or len(variable.shape) == 4 else 2]
+            self._states.append([self._stored(value) for value in initial])
 
-    def _state(self, shape: tuple[int, int], initializer: str) -> Any:
-        return self.add_variable(shape, initializer, aggregation="only_first_replica")
+    def _stored(self, value: np.ndarray) -> Any:
+        return self.add_variable(value.shape, "identity" if value.any() else "zeros", aggregation="only_first_replica")
 
     def update_step(self, gradient: Tensor, variable: Any, learning_rate: Tensor) -> None:
-        index = self._get_variable_index(variable)
-        stored_momentum, stored_variance = self._moments[index]
-        gradient = ops.reshape(ops.convert_to_tensor(gradient), _matrix_shape(variable))
-        momentum = self.beta_1 * stored_momentum + (1 - self.beta_1) * gradient
-        variance, direction = ops.convert_to_tensor(stored_variance), momentum
-        if self._bases[index]:
-            left, right, variance = self._update_bases(index, gradient, variance)
-            gradient, direction = (ops.transpose(left) @ matrix @ right for matrix in (gradient, momentum))
-        variance = self.beta_2 * variance + (1 - self.beta_2) * ops.square(gradient)
-        direction = direction / (ops.sqrt(variance) + 1e-8)
-        if self._bases[index]:
-            direction = left @ direction @ ops.transpose(right)
-        step = ops.cast(self.iterations + 1, "float32")
-        debias = ops.sqrt(1 - ops.power(self.beta_2, step)) / (1 - ops.power(self.beta_1, step))
-        self.assign(stored_momentum, momentum)
-        self.assign(stored_variance, variance)
-        self.assign_sub(variable, ops.reshape(direction, variable.shape) * (learning_rate * debias))
-
-    def _update_bases(self, index: int, gradient: Tensor, variance: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        products = gradient @ ops.transpose(gradient), ops.transpose(gradient) @ gradient
-        covariances = [self.beta_2 * old + new for old, new in zip(self._covariances[index], products, strict=True)]
-        old_left, old_right = (ops.convert_to_tensor(basis) for basis in self._bases[index])
-
-        def refreshed() -> tuple[Tensor, Tensor, Tensor]:
-            left, right = map(_eigenbasis, covariances)
-            # Eigenvectors swap and mix between refreshes; the variances follow them.
-            carried = (
-                ops.square(ops.transpose(left) @ old_left) @ variance @ ops.square(ops.transpose(old_right) @ right)
-            )
-            return left, right, carried
-
-        due = ops.logical_or(self.iterations < self.refresh_every, ops.equal(self.iterations % self.refresh_every, 0))
-        left, right, variance = ops.cond(due, refreshed, lambda: (old_left, old_right, variance))
-        for stored, value in zip(
-            self._covariances[index] + self._bases[index], [*covariances, left, right], strict=True
-        ):
-            self.assign(stored, value)
-        return left, right, variance
-
-    def get_config(self) -> Config:
-        own = {"beta_1": self.beta_1, "beta_2": self.beta_2, "refresh_every": self.refresh_every}
-        return {**super().get_config(), **own}
+        ops, stored = keras.ops, self._states[self._get_variable_index(variable)]
+        gradient, state = (
+            ops.reshape(ops.convert_to_tensor(gradient), stored[0].shape),
+            State(*map(ops.convert_to_tensor, stored)),
+        )
+        direction, state = soap_step(ops, ops.cond, gradient, state, ops.cast(self.iterations, "float32"))
+        for old, new in zip(stored, state, strict=False):
+            self.assign(old, new)
+        self.assign_sub(variable, ops.reshape(direction, variable.shape) * learning_rate)

@@ -3,6 +3,7 @@
 import inspect
 
 from keras_symsr import models
+from keras_symsr.data.degradations import Degradation
 from keras_symsr.errors import InputError, first_line
 from keras_symsr.models.warm_start import warm_start
 from keras_symsr.presets.storage import load
@@ -16,24 +17,39 @@ def built(architecture: str, scale: int, shape: dict[str, object]) -> models.Ups
         if key not in known:
             raise InputError(f"unknown shape setting {key!r}: {architecture} takes {', '.join(known)}")
     try:
-        return builder(scale, channels=1, **shape)
+        return builder(scale, **shape)
     except (TypeError, ValueError) as error:
         raise InputError(f"{architecture} cannot have the shape {shape}: {first_line(error)}") from error
 
 
+def _wanted_shape(recipe: Recipe, architecture: str) -> dict[str, object]:
+    """The builder's arguments, with those that other settings imply."""
+    implied: dict[str, object] = {}
+    if recipe.colour and architecture != "symsr":
+        raise InputError(f"{architecture} works on luma alone: colour is for symsr")
+    if architecture == "symsr":
+        if recipe.colour is not None:
+            implied["colour"] = recipe.colour
+        if Degradation.create(recipe.degrade).has_strength and recipe.shape.get("gated", True):
+            implied["denoises"] = True
+    return implied | recipe.shape
+
+
 def starting_model(recipe: Recipe) -> models.Upscaler:
     if recipe.start_from is None:
-        return built(recipe.architecture or "symsr", recipe.scale or 2, recipe.shape)
-    source = load(recipe.start_from, channels=1)
+        architecture = recipe.architecture or "symsr"
+        return built(architecture, recipe.scale or 2, _wanted_shape(recipe, architecture))
+    source = load(recipe.start_from)
     if not isinstance(source, models.Upscaler):
         raise InputError(f"{recipe.start_from} was not built by keras_symsr, so it cannot be trained here")
-    scale = recipe.scale or source.scale
-    if not recipe.architecture and not recipe.shape and scale == source.scale:
+    scale, origin = recipe.scale or source.scale, source.origin
+    architecture = recipe.architecture or origin.get("architecture", "")
+    shape = _wanted_shape(recipe, architecture)
+    if not recipe.architecture and not shape and scale == source.scale:
         return source
-    if not recipe.architecture and not source.origin:
+    if not architecture:
         raise InputError(f"{recipe.start_from} does not record its architecture: name one")
-    architecture = recipe.architecture or source.origin["architecture"]
-    inherited = source.origin["shape"] if architecture == source.origin.get("architecture") else {}
-    model = built(architecture, scale, inherited | recipe.shape)
+    inherited = origin["shape"] if architecture == origin.get("architecture") else {}
+    model = built(architecture, scale, inherited | shape)
     warm_start(model, source)
     return model

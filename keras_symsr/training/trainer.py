@@ -1,4 +1,4 @@
-"""The training loop: rounds of steps on patches made ahead, with a checkpoint after each."""
+"""`train`: from a recipe to a model file, with validation, TensorBoard, and a checkpoint after each round."""
 
 import contextlib
 import dataclasses
@@ -14,24 +14,26 @@ import numpy as np
 from tqdm import tqdm
 
 from keras_symsr.atomic import refuse_existing
+from keras_symsr.data.degradations import Degradation
+from keras_symsr.data.documents import font_families
 from keras_symsr.errors import InputError
 from keras_symsr.imaging import d4
 from keras_symsr.models.upscaler import Upscaler
 from keras_symsr.presets.records import presets
 from keras_symsr.presets.storage import save
-from keras_symsr.training import data
+from keras_symsr.training import examples
 from keras_symsr.training.checkpoints import Checkpoint, SavedRun
 from keras_symsr.training.devices import default_strategy, is_chief
+from keras_symsr.training.loop import ROUND_STEPS, Stepper, rounds, stepper_for
+from keras_symsr.training.objective import Plan
 from keras_symsr.training.patches import PatchSampler
 from keras_symsr.training.recipe import Recipe
 from keras_symsr.training.starting_model import built, starting_model
-from keras_symsr.training.stepper import Stepper
 from keras_symsr.training.tensorboard_log import TensorBoardLog
 from keras_symsr.training.validation import Validation
 
 log = logging.getLogger(__name__)
 
-ROUND_STEPS = 100
 _BOARDS = "model", "bicubic"
 
 
@@ -40,15 +42,21 @@ def run_folder(output: Path) -> Path:
     return output.with_suffix(".run")
 
 
-def _identity(recipe: Recipe, planes: list[np.ndarray], model: Upscaler) -> dict[str, Any]:
-    """Images and starting weights stand for their paths, so that a run can move to another machine."""
+def _identity(recipe: Recipe, training: list[examples.Example], model: Upscaler) -> dict[str, Any]:
+    """Images, fonts and starting weights stand for their paths, so that a run can move to another machine."""
     settings = dataclasses.asdict(recipe)
-    for place in ("output", "validation", "validations"):
+    for place in ("output", "validation", "validation_low", "validations"):
         del settings[place]
     # A preset keeps its name, so that a run outlives a release with better weights.
     if recipe.start_from and recipe.start_from not in presets():
-        settings["start_from"] = data.digest(model.get_weights())
-    return settings | {"data": data.digest(planes)}
+        settings["start_from"] = examples.digest(model.get_weights())
+    if recipe.low:
+        settings["low"] = examples.digest(example.low for example in training)
+    if recipe.fonts:
+        settings["fonts"] = examples.digest(
+            np.fromfile(path, np.uint8) for f in font_families(recipe.fonts) for path in f
+        )
+    return settings | {"data": examples.digest(example.high for example in training)}
 
 
 def _saved_run(checkpoint: Checkpoint, fresh: Upscaler, overwrite: bool, chief: bool) -> SavedRun | None:
@@ -66,10 +74,12 @@ def _saved_run(checkpoint: Checkpoint, fresh: Upscaler, overwrite: bool, chief: 
 
 
 def _validate(model: Upscaler, validation: Validation, boards: dict[str, TensorBoardLog], step: int) -> float:
-    score, crops = validation.run(model)
+    try:
+        score, crops = validation.run(model.detached())
+    except InputError as error:
+        raise InputError(f"training diverged by step {step}: lower the learning rate") from error
     for name, (psnr, ssim) in {"model": score, "bicubic": validation.bicubic_score}.items():
         boards[name].scalars(step, {"validation/psnr": psnr, "validation/ssim": ssim})
-        boards[name].flush()
     for n, crop in enumerate(crops):
         boards["model"].image(step, f"crops/{n}", crop)
     return score.psnr
@@ -82,33 +92,30 @@ def _run(
     sampler: PatchSampler,
     validation: Validation,
     checkpoint: Checkpoint,
-    step: int,
+    first_step: int,
     progress: bool,
-) -> None:
-    rounds = math.ceil(recipe.steps / ROUND_STEPS)
-    validated_rounds = {math.ceil(rounds * (n + 1) / recipe.validations) for n in range(recipe.validations)}
-    with contextlib.ExitStack() as stack:
-        boards = {
-            name: stack.enter_context(contextlib.closing(TensorBoardLog(checkpoint.path.parent / name, step + 1)))
-            for name in _BOARDS
-        }
-        bar = stack.enter_context(tqdm(total=recipe.steps, initial=step, unit="step", disable=not progress))
-        while step < recipe.steps:
-            steps = min(ROUND_STEPS, recipe.steps - step)
-            # Seeded by the step, so that a resumed run sees the patches that an unbroken one would.
-            patches = sampler.draw(steps * recipe.batch_size, np.random.default_rng([recipe.seed, step]))
-            rate = float(model.network.optimizer.learning_rate)
-            loss = stepper.fit(*patches)
-            if not math.isfinite(loss):
-                raise InputError(f"training diverged after step {step}: lower the learning rate")
-            step += steps
-            boards["model"].scalars(step, {"train/loss": loss, "train/learning_rate": rate})
+) -> float:
+    """Returns the PSNR that the model ends with."""
+    count = math.ceil(recipe.steps / ROUND_STEPS)
+    validated_rounds = {math.ceil(count * n / recipe.validations) for n in range(1, recipe.validations)} - {count}
+    boards = {name: TensorBoardLog(checkpoint.path.parent / name, first_step + 1) for name in _BOARDS}
+    with tqdm(total=recipe.steps, initial=first_step, unit="step", disable=not progress) as bar:
+        before = first_step
+        for step, loss in rounds(stepper, sampler, recipe.seed, first_step):
+            boards["model"].scalars(step, {"train/loss": loss, "train/learning_rate": stepper.plan.schedule.at(before)})
             if math.ceil(step / ROUND_STEPS) in validated_rounds:
                 psnr = _validate(model, validation, boards, step)
                 bar.set_postfix_str(f"{psnr:.2f} dB, bicubic {validation.bicubic_score.psnr:.2f}", refresh=False)
-            boards["model"].flush()
-            checkpoint.save(model, step)
-            bar.update(steps)
+            checkpoint.save(model, stepper, step)
+            bar.update(step - before)
+            before = step
+    return _validate(model, validation, boards, recipe.steps)
+
+
+def _plan(recipe: Recipe) -> Plan:
+    usual_rate = 0.001 if recipe.start_from else 0.01
+    rate = usual_rate if recipe.learning_rate is None else recipe.learning_rate
+    return Plan(recipe.steps, recipe.batch_size, rate, recipe.weight_decay)
 
 
 def train(
@@ -130,38 +137,51 @@ def train(
     if isinstance(recipe, Recipe):
         settings, recipe = dataclasses.asdict(recipe) | settings, None
     recipe = Recipe.create(recipe, **settings)
-    folder, output = recipe.places()
+    output, degradation = recipe.places()[1], Degradation.create(recipe.degrade)
     refuse_existing(output, overwrite)
     strategy = strategy or default_strategy()
     keras.utils.set_random_seed(recipe.seed)
     scope, chief = strategy.scope if strategy else contextlib.nullcontext, is_chief(strategy)
     with scope():
         model = starting_model(recipe)
-    training, held_out = data.split(recipe, folder, model.scale)
+    if model.scale == 1 and not (recipe.low or degradation.has_strength or degradation.blur or degradation.threshold):
+        raise InputError("at scale 1 there is nothing to learn from clean images: give `low` or `degrade`")
+    if model.contract.denoises and not degradation.has_strength:
+        # It learns at level 0 alone, and so must run at that.
+        model = model.rebuilt(denoise=0)
+    training, held_out = examples.split(recipe, model.contract)
     checkpoint = Checkpoint(run_folder(output) / "checkpoint.npz", _identity(recipe, training, model))
     saved = _saved_run(checkpoint, model, overwrite, chief)
     with scope():
         if saved and saved.origin != model.origin:
-            model = built(saved.origin["architecture"], model.scale, saved.origin["shape"])
-        rate = recipe.learning_rate or (0.001 if recipe.start_from else 0.01)
-        stepper = Stepper(model.network, rate, recipe.steps, recipe.batch_size, recipe.weight_decay, strategy)
+            model = built(saved.origin["architecture"], model.scale, saved.origin["shape"]).rebuilt(
+                denoise=model.denoise
+            )
+        stepper = stepper_for(model, _plan(recipe), strategy, saved.parity if saved else None)
     if saved:
-        saved.restore(model.network)
+        saved.restore(stepper)
     step = saved.step if saved else 0
     log.info(
         "%s; watch with: tensorboard --logdir %s",
         f"resuming at step {step}" if step else "training",
         checkpoint.path.parent,
     )
+    if model.residual and not degradation.has_strength:
+        training = examples.filling_the_range(training)
     transforms = d4.ELEMENTS if recipe.augment else d4.ELEMENTS[:1]
-    pairs = data.training_pairs(training, recipe, model.scale)
-    sampler = PatchSampler(pairs, recipe.patch_size, model.scale, model.halo, transforms, model.residual)
+    pictures = examples.with_copies_and_drawings(training, recipe, model.contract)
+    sampler = PatchSampler(pictures, recipe.patch_size, model.contract, degradation, transforms)
+    validation = Validation(held_out, model.contract, degradation)
     with tempfile.TemporaryDirectory() as scratch:
         if not chief:
             # Reading a distributed variable can be a collective act, so every worker does all that the chief does.
             checkpoint.path = Path(scratch, checkpoint.path.name)
-        _run(recipe, model, stepper, sampler, Validation(held_out, model.scale), checkpoint, step, progress and chief)
-    trained = model.detached(channels=3)
+        psnr = _run(recipe, model, stepper, sampler, validation, checkpoint, step, progress and chief)
+    scores = f"{psnr:.2f} dB on the validation images, where bicubic has {validation.bicubic_score.psnr:.2f}"
+    if not psnr >= validation.bicubic_score.psnr:
+        raise InputError(f"no model was saved, as it ended with {scores}: train longer, or lower the learning rate")
+    trained = model.detached()
     if chief:
         save(trained, output)
+        log.info("the model has %s", scores)
     return trained

@@ -1,48 +1,47 @@
-"""Scores and pictures of a model in training, beside bicubic's."""
+"""Scores and pictures of a model in training, on the input that it is for, beside bicubic's."""
 
 import numpy as np
-from keras import ops
 
+from keras_symsr.data.degradations import Degradation
+from keras_symsr.data.pairs import Pair
 from keras_symsr.imaging.crops import busiest_corner, contact_sheet
-from keras_symsr.imaging.metrics import Score, mean_score, score
-from keras_symsr.imaging.resize import bicubic, degrade, from_unit, to_unit
-from keras_symsr.models.upscaler import Upscaler
+from keras_symsr.imaging.metrics import Score, mean_score
+from keras_symsr.imaging.resize import luma, to_unit
+from keras_symsr.inference.arrays import upscale
+from keras_symsr.inference.choice import Model
+from keras_symsr.runtime.engine import bicubic_engine
+from keras_symsr.runtime.network import Contract
+from keras_symsr.training.examples import Example
 
 _CROPS, _CROP_SIDE = 4, 24
-
-
-def enlarge_plane(model: Upscaler, low: np.ndarray) -> np.ndarray:
-    """Runs a grey model on a plane, as two overlapping halves.
-
-    On a batch of one with trainable kernels, TensorFlow's oneDNN convolution can be hundreds of times slower.
-    """
-    middle = len(low) // 2
-    rows = min(len(low), len(low) - middle + model.halo)
-    halves = ops.convert_to_numpy(model(to_unit(np.stack([low[:rows], low[-rows:]]))[..., None]))[..., 0]
-    return np.concatenate([halves[0, : middle * model.scale], halves[1, (middle - len(low)) * model.scale :]])
+# A mix of degradations is drawn for each picture until there are this many outcomes.
+_LEAST_DEGRADED = 60
 
 
 class Validation:
-    def __init__(self, planes: list[np.ndarray], scale: int) -> None:
-        self.scale = scale
-        self.lows, self.highs = zip(*(degrade(plane, scale) for plane in planes), strict=True)
-        self.bicubics = [bicubic(to_unit(low), *high.shape) for low, high in zip(self.lows, self.highs, strict=True)]
-        self.bicubic_score = self._score(self.bicubics)
+    def __init__(self, examples: list[Example], contract: Contract, degradation: Degradation) -> None:
+        self._scale, self._rgb, rng = contract.scale, contract.planes == 3, np.random.default_rng(0)
+        repeats = 1 if degradation == Degradation() else -(-_LEAST_DEGRADED // len(examples))
+        pairs = [
+            Pair(*degradation.apply(high, contract.scale, rng)[:2]) if low is None else Pair(low, high)
+            for high, low in examples * repeats
+        ]
+        # At scale 1, a picture that nothing was done to has no error to measure.
+        self._pairs = [pair for pair in pairs if not np.array_equal(*pair)] or pairs
+        self._bicubics = [bicubic_engine(contract.scale).enlarge(pair.low) for pair in self._pairs]
+        self.bicubic_score = self._score(self._bicubics)
 
     def _score(self, results: list[np.ndarray]) -> Score:
-        pairs = zip(results, self.highs, strict=True)
-        return mean_score(
-            [score(from_unit(r, high.dtype)[..., None], high[..., None], self.scale) for r, high in pairs]
-        )
+        return mean_score(results, [pair.high for pair in self._pairs], self._scale, self._rgb)
 
     def _crop(self, n: int, result: np.ndarray) -> np.ndarray:
-        side = _CROP_SIDE * self.scale
-        y, x = busiest_corner(self.bicubics[n] - to_unit(self.highs[n]), side, self.scale)
-        planes = {"bicubic": self.bicubics[n], "output": result, "truth": self.highs[n]}
-        panels = {"input": self.lows[n][y // self.scale :, x // self.scale :][:_CROP_SIDE, :_CROP_SIDE]}
-        panels |= {label: plane[y : y + side, x : x + side] for label, plane in planes.items()}
+        (low, high), scale, side = self._pairs[n], self._scale, _CROP_SIDE * max(2, self._scale)
+        y, x = busiest_corner(luma(to_unit(self._bicubics[n]) - to_unit(high))[..., 0], side, scale)
+        pictures = {"bicubic": self._bicubics[n], "output": result, "truth": high}
+        panels = {"input": low[y // scale :, x // scale :][: side // scale, : side // scale]}
+        panels |= {label: picture[y : y + side, x : x + side] for label, picture in pictures.items()}
         return np.asarray(contact_sheet(panels, zoom=2, columns=2))
 
-    def run(self, model: Upscaler) -> tuple[Score, list[np.ndarray]]:
-        results = [enlarge_plane(model, low) for low in self.lows]
+    def run(self, model: Model) -> tuple[Score, list[np.ndarray]]:
+        results = [upscale(pair.low, model) for pair in self._pairs]
         return self._score(results), [self._crop(n, result) for n, result in enumerate(results[:_CROPS])]

@@ -13,7 +13,7 @@ def test_list_names_every_preset():
 
 
 def test_help_loads_nothing_heavy():
-    code = "import sys; from keras_symsr.cli.main import _parser; _parser().format_help(); print(*sys.modules)"
+    code = "import sys; from keras_symsr.cli.main import _parser; _parser([]).format_help(); print(*sys.modules)"
     assert {"numpy", "keras", "PIL"}.isdisjoint(python(code).split())
 
 

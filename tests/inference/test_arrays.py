@@ -11,9 +11,10 @@ from keras_symsr import InputError, models, upscale
 from keras_symsr.imaging import raster
 from keras_symsr.imaging.metrics import psnr
 from keras_symsr.imaging.resize import bicubic
-from keras_symsr.inference import choice, keras_engine, stages
+from keras_symsr.inference import choice, keras_engine
 from keras_symsr.inference.keras_engine import KerasEngine
 from keras_symsr.inference.request import Request
+from keras_symsr.inference.stages import Enlargement, Layout
 from tests.helpers import QUICK, foreign_network, levels_apart, lively, noise, sample
 
 loaded = cache(keras_symsr.load)
@@ -41,7 +42,7 @@ def test_strips_equal_the_whole(scale, monkeypatch):
     image = np.dstack([sample()[:61, 70:120], np.where(noise(61, 50) > 0.5, 255, 0).astype(np.uint8)])
     whole = upscale(image, "symsr_tiny", scale)
     monkeypatch.setattr(raster, "STRIP_PIXELS", 7 * whole.shape[1])
-    streamed = stages.enlarged(raster.Raster.of(image), *Request("symsr_tiny", scale).plan(50, 61), 3, True, True)
+    streamed = Enlargement(lambda: raster.Raster.of(image), Layout(3, True, True), Request("symsr_tiny", scale)).open()
     assert levels_apart(np.concatenate(list(streamed.strips())), whole) <= 1
 
 
@@ -100,7 +101,7 @@ def test_hidden_colour_never_bleeds_and_alpha_is_as_sharp_as_colour(rng):
         ({"scale": 1.5}, (15, 24), [2]),
         ({"scale": 8}, (80, 128), [2, 4]),
         ({"scale": 5}, (50, 80), [2, 3]),
-        ({"scale": 1}, (10, 16), []),
+        ({"width": 16, "model": "symsr_tiny"}, (10, 16), []),
         ({"width": 40}, (25, 40), [3]),
         ({"width": 400, "height": 40}, (40, 64), [4]),
         ({"model": "symsr_tiny_x3"}, (30, 48), [3]),
@@ -155,6 +156,9 @@ def test_threads_can_share_a_model():
         (np.zeros((9, 9)), {"scale": -1}, "scale"),
         (np.zeros((9, 9)), {"width": 10**6}, "limit"),
         (np.zeros((9, 9)), {"scale": 2, "width": 9}, "either"),
+        (np.zeros((9, 9)), {"model": "symsr_tiny", "scale": 1}, "would do nothing"),
+        (np.zeros((9, 9)), {"model": QUICK, "denoise": 5}, "no strength"),
+        (np.zeros((9, 9)), {"denoise": -1}, "from 0 to 50"),
         (np.zeros((9, 9)), {"model": 3}, "received 3"),
     ],
 )

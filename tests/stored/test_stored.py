@@ -44,3 +44,13 @@ def test_a_checkpoint_resumes(photos, tmp_path, caplog, name, settings):
     bicubic, model = keras_symsr.evaluate(tmp_path / "m.keras", photos).means
     assert "resuming at step 100" in caplog.text
     assert model.psnr > bicubic.psnr + 0.5
+
+
+@pytest.mark.parametrize("setting", [{"degrade": {"blur": 1}}, {"colour": True}, {"pages": 2}])
+def test_a_setting_newer_than_a_checkpoint_stops_it_from_resuming(photos, tmp_path, setting):
+    (tmp_path / "m.run").mkdir()
+    shutil.copy(HERE / "checkpoint_2.npz", tmp_path / "m.run" / "checkpoint.npz")
+    with pytest.raises(keras_symsr.InputError, match=f"different .*{next(iter(setting))}"):
+        keras_symsr.train(
+            data=photos, output=tmp_path / "m.keras", steps=101, shape={"fields": "8", "depth": 0}, **setting
+        )

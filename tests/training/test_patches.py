@@ -1,13 +1,15 @@
 import numpy as np
 
-from keras_symsr.imaging.resize import bicubic, degrade, inset
+from keras_symsr.imaging.resize import bicubic, inset
+from keras_symsr.runtime.network import Contract
+from keras_symsr.training.examples import Example
 from keras_symsr.training.patches import PatchSampler
 from tests.helpers import noise
 
 
 def test_targets_line_up_with_their_inputs_under_every_transform(rng):
-    low = noise(12, 17)
-    inputs, targets = PatchSampler([(low, low.repeat(3, 0).repeat(3, 1))], 6, 3, 4).draw(60, rng)
+    low = noise(12, 17, 1)
+    inputs, targets = PatchSampler([Example(low.repeat(3, 0).repeat(3, 1), low)], 6, Contract(3, 4)).draw(60, rng)[:2]
     for patch, target in zip(inputs[..., 0], targets[..., 0], strict=True):
         expected = patch.repeat(3, 0).repeat(3, 1) - bicubic(patch, 42, 42)
         np.testing.assert_allclose(target, inset(expected, 12), atol=1e-3)
@@ -15,5 +17,5 @@ def test_targets_line_up_with_their_inputs_under_every_transform(rng):
 
 def test_flat_areas_are_seldom_drawn(rng):
     high = np.hstack([noise(64, 32), np.zeros((64, 300), np.float32)])
-    inputs, _ = PatchSampler([degrade(high, 2)], 8, 2, 2).draw(200, rng)
+    inputs = PatchSampler([Example(high[..., None])], 8, Contract(2, 2)).draw(200, rng).inputs
     assert np.mean(np.ptp(inputs, axis=(1, 2, 3)) > 0) > 0.9

@@ -2,7 +2,7 @@ import pytest
 
 from keras_symsr import InputError, Recipe
 from keras_symsr.training.starting_model import starting_model
-from zoo.catalogue import PHOTO_NAMES, RECIPES
+from zoo.catalogue import RECIPES, TRAINED_NAMES
 
 TEXT = 'data = "photos d\'été"\nsteps = 20\nlearning_rate = 1\n\n[shape]\ndepth = 2\n'
 
@@ -24,8 +24,8 @@ def test_settings_override_the_file(tmp_path):
     ("text", "cause"),
     [
         ("stpes = 3", "'stpes': did you mean 'steps'"),
-        ('steps = "many"', "steps must be of type int"),
-        ("steps = 0", "at least 1"),
+        ('steps = "many"', "steps cannot be 'many': Expected int"),
+        ("steps = 0", "Expected int >= 1"),
         ("steps 3", "line 1"),
         ("[shape]\ndpeth = 2", "'dpeth'"),
         ('architecture = "gan"', "'gan'"),
@@ -37,6 +37,6 @@ def test_mistakes_are_named(tmp_path, text, cause):
         starting_model(Recipe.create(tmp_path / "recipe.toml"))
 
 
-@pytest.mark.parametrize("name", PHOTO_NAMES)
+@pytest.mark.parametrize("name", TRAINED_NAMES)
 def test_every_preset_has_a_recipe_of_its_scale(name):
     assert Recipe.create(RECIPES / f"{name}.toml").scale == int(name[-1])

@@ -1,6 +1,8 @@
+import io
 import json
 import logging
 import os
+import resource
 import signal
 import socket
 import subprocess
@@ -9,11 +11,14 @@ import time
 import numpy as np
 import pytest
 from PIL import Image
+from scipy import ndimage
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import keras_symsr
-from keras_symsr import InputError
-from tests.helpers import COMMAND, QUICK, asymmetry, cli, noise, python
+from keras_symsr import InputError, Recipe
+from keras_symsr.imaging.resize import bicubic
+from keras_symsr.training.starting_model import starting_model
+from tests.helpers import COMMAND, QUICK, asymmetry, cli, noise, python, sample
 
 SMALL = {
     "shape": {"fields": "4a+4d", "depth": 1},
@@ -80,16 +85,18 @@ def test_a_preset_can_be_continued_at_another_scale(photos, tmp_path):
 def test_two_devices_take_the_step_that_one_takes(photos, tmp_path):
     output = python(f"""
 import keras, numpy as np, tensorflow as tf, keras_symsr
-from keras_symsr.training.stepper import Stepper
+from keras_symsr.training.keras_stepper import KerasStepper
+from keras_symsr.training.objective import Plan
+from keras_symsr.training.patches import Patches
 cpu = tf.config.list_physical_devices("CPU")[0]
 tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
 two = tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
 x, y = np.random.default_rng(0).random((2, 12, 6, 6, 1), np.float32)
 for strategy in (two, tf.distribute.get_strategy()):
     with strategy.scope():
-        network = keras.Sequential([keras.Input((6, 6, 1)), keras.layers.Conv2D(1, 1, kernel_initializer="ones")])
-        stepper = Stepper(network, 0.1, 3, 4, strategy=strategy)
-    print(stepper.fit(x, y), network.get_weights()[0].item())
+        network = keras.Sequential([keras.Input((None, None, 1)), keras.layers.Conv2D(1, 1, kernel_initializer="ones")])
+        stepper = KerasStepper(keras_symsr.models.Upscaler(network, 1, 2), Plan(3, 4, 0.1), strategy)
+    print(stepper.fit(Patches(x, y, x[:, :1, :1])), network.get_weights()[0].item())
 keras_symsr.train(data={str(photos)!r}, output={str(tmp_path / "m.keras")!r}, steps=200, strategy=two, **{SMALL!r})
 """)
     on_two, on_one = np.array(output.split(), float).reshape(2, 2)
@@ -111,3 +118,88 @@ def test_two_workers_from_tf_config_leave_one_model(photos, tmp_path):
             worker.kill()
     bicubic, model = keras_symsr.evaluate(tmp_path / "m.keras", photos).means
     assert model.psnr > bicubic.psnr + 0.5
+
+
+def test_a_colour_model_learns_to_clean_at_scale_1(photos, tmp_path):
+    damage = {"noise": 1, "noise_sigma": 15}
+    keras_symsr.train(
+        data=photos, output=tmp_path / "m.keras", scale=1, colour=True, degrade=damage, steps=300, **SMALL
+    )
+    noisy, cleaned = keras_symsr.evaluate(tmp_path / "m.keras", photos, degrade=damage, rgb=True).means
+    assert cleaned.psnr > noisy.psnr + 3
+    assert keras_symsr.load(tmp_path / "m.keras").contract.planes == 3
+
+
+@pytest.fixture
+def microscope(photos, tmp_path, rng):
+    """Simulated: 12 bits in 16, and inputs that are blurred and noisy."""
+    for path in photos.iterdir():
+        high = np.asarray(Image.open(path).convert("L")) * 16.0
+        low = ndimage.gaussian_filter(high, 2.5).reshape(36, 2, 45, 2).mean(axis=(1, 3)) + rng.normal(0, 20, (36, 45))
+        for folder, pixels in (("high", high), ("low", low)):
+            (tmp_path / folder).mkdir(exist_ok=True)
+            Image.fromarray(pixels.clip(0).astype(np.uint16)).save(tmp_path / folder / path.name)
+    return {"data": tmp_path / "high", "low": tmp_path / "low", "output": tmp_path / "m.keras"}
+
+
+def test_paired_folders_deliver_what_validation_reports(microscope, tmp_path):
+    folders = {"validation": microscope["data"], "validation_low": microscope["low"]}
+    keras_symsr.train(steps=300, **microscope, **folders, **SMALL)
+    bicubic, model = keras_symsr.evaluate(tmp_path / "m.keras", microscope["data"], low=microscope["low"]).means
+    events = EventAccumulator(str(tmp_path / "m.run" / "model")).Reload()
+    # Validation is in floats, so it does not clip at black as a 16-bit result does.
+    assert events.Scalars("validation/psnr")[-1].value == pytest.approx(model.psnr, abs=0.1)
+    assert model.psnr > bicubic.psnr + 1.5
+    truth = np.asarray(Image.open(io.BytesIO(events.Images("crops/0")[-1].encoded_image_string)))[-90:, -90:]
+    assert np.ptp(truth) > 150
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda low: low[:-1], "not 2 times"),
+        (lambda low: low[::-1, ::-1], "does not show"),
+        (lambda low: low * 16, "differ in brightness"),
+    ],
+)
+def test_a_pair_that_is_none_stops_the_run_before_it_starts(microscope, tmp_path, change, cause):
+    path = microscope["low"] / "2.png"
+    Image.fromarray(change(np.asarray(Image.open(path)))).save(path)
+    with pytest.raises(InputError, match=cause):
+        keras_symsr.train(**microscope, **SMALL)
+    assert not (tmp_path / "m.run").exists()
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"learning_rate": 1e5, "steps": 200}, "diverged|no model was saved"),
+        ({"learning_rate": 3, "steps": 20}, "no model was saved, as it ended with"),
+        ({"scale": 1}, "nothing to learn"),
+    ],
+)
+def test_a_run_that_fails_says_so_and_saves_no_model(photos, tmp_path, settings, cause):
+    with pytest.raises(InputError, match=cause):
+        keras_symsr.train(data=photos, output=tmp_path / "m.keras", **settings, **SMALL)
+    assert not (tmp_path / "m.keras").exists()
+
+
+def test_a_learning_rate_of_zero_changes_nothing(photos, tmp_path):
+    model = keras_symsr.train(data=photos, output=tmp_path / "m.keras", start_from=QUICK, learning_rate=0, steps=5)
+    low = noise(1, 7, 10, 3)
+    np.testing.assert_allclose(model(low), keras_symsr.load(QUICK)(low), atol=1e-5)
+
+
+def test_a_full_disk_is_one_line(photos, tmp_path):
+    command = "train", "--data", photos, "--steps", "100", *FLAGS, "-o", tmp_path / "m.keras"
+    result = cli(*command, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (3000, 3000)))
+    assert result.returncode == 1
+    assert result.stderr.splitlines()[-1].endswith("File too large")
+    assert "Traceback" not in result.stderr
+
+
+def test_a_wider_and_deeper_start_keeps_what_the_preset_does():
+    preset, picture = keras_symsr.load("symsr_small_x2"), sample()[None, 30:70, 80:130] / np.float32(255)
+    grown = starting_model(Recipe(start_from="symsr_small_x2", shape={"fields": "4a+4d+" * 3 + "4a+4d", "depth": 5}))
+    detail = np.abs(preset(picture)[0] - bicubic(picture[0], 80, 100)).mean()
+    assert np.abs(grown(picture) - preset(picture)).mean() < detail / 5

@@ -6,7 +6,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
 
-from zoo.catalogue import SCALES
+from tools.doc_tables import SCALES
 
 
 def draw(points: dict[str, tuple[float, float]], path: Path) -> None:
