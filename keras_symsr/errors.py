@@ -18,6 +18,15 @@ def naming(path: str | os.PathLike[str]) -> Iterator[None]:
         raise InputError(str(error) if str(error).startswith(f"{path}") else f"{path}: {error}") from error
 
 
+@contextmanager
+def needing_extra(extra: str, purpose: str) -> Iterator[None]:
+    """Around the imports of a library that not everyone installs."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise InputError(f'{purpose} needs an extra: in your clone of keras_symsr, pip install ".[{extra}]"') from error
+
+
 def first_line(error: BaseException) -> str:
     """The gist of another library's exception, fit for a one-line message."""
     lines = str(error).strip().splitlines()

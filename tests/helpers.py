@@ -1,5 +1,6 @@
 import subprocess
 import sys
+import zlib
 from functools import cache
 from pathlib import Path
 
@@ -59,3 +60,18 @@ def foreign_network():
             keras.layers.Conv2DTranspose(3, 4, strides=2, padding="same"),
         ]
     )
+
+
+def xmp_packet(attributes, body=""):
+    return (
+        '<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">'
+        f'<rdf:Description rdf:about="" {attributes}>{body}</rdf:Description></rdf:RDF></x:xmpmeta>'
+    ).encode()
+
+
+def png_chunk(name, body):
+    return len(body).to_bytes(4) + name + body + zlib.crc32(name + body).to_bytes(4)
+
+
+def contents(folder):
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()}

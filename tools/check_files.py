@@ -99,7 +99,8 @@ def main(folder: Path, model: str | None, sheet: Path | None) -> int:
         for row in csv.DictReader(manifest, delimiter="\t"):
             source = folder / row["name"]
             try:
-                result = keras_symsr.upscale_file(source, scratch, model, SCALE)
+                result = Path(scratch, source.name)
+                keras_symsr.upscale_file(source, result, model, SCALE)
                 faults, likeness, look = _faults(row, source, result)
                 thumbnails[row["name"][:18]] = bicubic(look, 130, 130)
             except keras_symsr.InputError as error:

@@ -12,7 +12,7 @@ import numpy as np
 
 import keras_symsr
 from export.export_zoo import Run, runner
-from keras_symsr.images.formats import image_files
+from keras_symsr.images.folders import image_files
 from keras_symsr.images.read import read_pixels
 from keras_symsr.imaging.metrics import mean_score
 from keras_symsr.imaging.resize import degrade, from_unit, to_unit

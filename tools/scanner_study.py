@@ -7,17 +7,17 @@ import argparse
 import tempfile
 from pathlib import Path
 
-import cv2
 import numpy as np
 from scipy import optimize
 
 import keras_symsr
 from keras_symsr.cli.train import use_fast_training_kernels
 from keras_symsr.data.drawn import scene
-from keras_symsr.images.formats import image_files
+from keras_symsr.images.folders import image_files
 from keras_symsr.images.read import read_pixels
 from keras_symsr.imaging.resize import inset, luma, to_unit
 from keras_symsr.scanner import SimulatedScanner, drawn_page
+from keras_symsr.scanner.filters import blurred
 from keras_symsr.scanner.pairs import Pair, find_pairs
 from keras_symsr.scanner.scans import read_scans
 from tools.benchmark.timing import COMMAND, usage
@@ -38,8 +38,15 @@ def _scenes(photos: Path, scans: Path) -> dict[str, np.ndarray]:
         pixels = read_pixels(path)
         scenes[f"scan: {path.stem.split('_')[1]}"] = pixels[len(pixels) // 3 :, pixels.shape[1] // 4 :][:800, :800]
     planes = {name: luma(to_unit(pixels))[..., 0] for name, pixels in scenes.items()}
-    planes["dark"], planes["smooth"] = planes["photo 2"] * 0.1 + 0.02, cv2.GaussianBlur(planes["photo 3"], (0, 0), 10)
+    planes["dark"], planes["smooth"] = planes["photo 2"] * 0.1 + 0.02, blurred(planes["photo 3"], 10)
     return planes | {"text": to_unit(scene("text", 700, np.random.default_rng(99)))}
+
+
+def photo_page(folder: Path, seed: int = 0) -> np.ndarray:
+    """An A4 page at 400 dpi, with photographs over its upper half."""
+    files = image_files(folder)
+    chosen = np.random.default_rng(seed).permutation(len(files))[:6]
+    return drawn_page(400, seed, photographs=[read_pixels(files[n])[..., 1] for n in chosen])
 
 
 def _test_pair(scanner: SimulatedScanner, page: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -53,7 +60,6 @@ def _error(result: np.ndarray, truth: np.ndarray) -> float:
 
 def default_method(pages: Path, scenes: dict[str, np.ndarray], scratch: Path) -> dict[str, str]:
     from keras_symsr.scanner.measures import by_bicubic
-    from zoo.scanner_mlp import photo_page
 
     columns, costs = {}, []
     for seed, (label, scanner) in enumerate(SCANNERS.items(), 1):
@@ -78,8 +84,6 @@ def default_method(pages: Path, scenes: dict[str, np.ndarray], scratch: Path) ->
 
 
 def _paper_pairs(pages: Path, scratch: Path) -> list[Pair]:
-    from zoo.scanner_mlp import photo_page
-
     return find_pairs(read_scans(SimulatedScanner().write_scans(photo_page(pages), 400, scratch)))
 
 

@@ -1,14 +1,18 @@
 """Parses the command line, and turns bad input into one line and an exit status."""
 
 import argparse
+import io
 import logging
 import os
+import signal
 import sys
 import warnings
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import NoReturn
 
 from keras_symsr import __version__
+from keras_symsr.atomic import abandon_all
 from keras_symsr.cli import calibrate, compare, evaluate, export, import_dong, listing, simulate, train, upscale
 from keras_symsr.errors import InputError, describe
 
@@ -43,22 +47,47 @@ def _silence_libraries() -> None:
     logging.getLogger("tensorflow").disabled = True
 
 
+def _run(arguments: argparse.Namespace) -> int:
+    try:
+        status = arguments.run(arguments) or 0
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:
+        # The reader, such as `head`, has all that it wanted. Python would try to flush again as it ends.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (InputError, OSError, MemoryError) as error:
+        print(f"keras-symsr: {describe(error)}", file=sys.stderr)
+        return 1
+
+
+def _stop(number: int, frame: object) -> NoReturn:
+    """At once, whatever the other threads are in the middle of."""
+    abandon_all()
+    os.write(sys.stderr.fileno(), b"keras-symsr: interrupted; training and folder runs resume with the same command\n")
+    os._exit(128 + number)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        # A shell starts a job in the background with Ctrl-C ignored.
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, _stop)
     argv = sys.argv[1:] if argv is None else argv
     arguments = _parser(argv).parse_args(argv)
     if not arguments.verbose:
         _silence_libraries()
-    # Tiles have threads of their own. BLAS's would only slow the start and spin beside them.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A file's name may have letters that the console's encoding lacks.
+        sys.stdout.reconfigure(errors="backslashreplace")
+    # The kernels have threads of their own. BLAS's would only slow the start and spin beside them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     log = logging.getLogger("keras_symsr")
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
     log.propagate = False
-    try:
-        return arguments.run(arguments) or 0
-    except (InputError, OSError, MemoryError) as error:
-        print(f"keras-symsr: {describe(error)}", file=sys.stderr)
-        return 1
-    except KeyboardInterrupt:
-        print("keras-symsr: interrupted; training and folder runs resume with the same command", file=sys.stderr)
-        return 130
+    # Python handles a signal only in this thread, and not during a long call into an encoder. So another does the work.
+    work = ThreadPoolExecutor(1).submit(_run, arguments)
+    while not wait([work], timeout=0.2).done:
+        pass
+    return work.result()

@@ -85,7 +85,7 @@ def _through_jpeg(pixels: np.ndarray, quality: int, rng: np.random.Generator) ->
     image = Image.fromarray(from_unit(pixels[..., 0] if pixels.shape[2] == 1 else pixels, np.uint8))
     image.save(stream, "JPEG", quality=quality, subsampling=subsampling)
     with Image.open(stream) as saved:
-        return to_unit(np.atleast_3d(saved)), table_step(saved.quantization[0])  # type: ignore[attr-defined]
+        return to_unit(np.atleast_3d(np.asarray(saved))), table_step(saved.quantization[0])  # type: ignore[attr-defined]
 
 
 def _through_webp(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -149,7 +149,7 @@ class Degradation:
         grey = luma(to_unit(high))
         if rng.random() < 0.15:
             dithered = Image.fromarray(from_unit(reduced(grey, scale, "box")[..., 0], np.uint8)).convert("1")
-            low = np.atleast_3d(dithered)
+            low = np.atleast_3d(np.asarray(dithered))
         else:
             grey = _bilevel(grey)
             low = reduced(grey, scale, "box", (blur, blur))

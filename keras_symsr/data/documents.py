@@ -64,11 +64,13 @@ class Scribe:
     def _font(self, size: float) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
         if not self._families:
             return ImageFont.load_default(size)
-        family = self._families[self._rng.integers(len(self._families))]
+        family = self._families[int(self._rng.integers(len(self._families)))]
         # Most text is set in a family's plain face, which has the shortest name.
         plain = [path for path in family if not re.search("bold|ital|obli|thin|light|black|hair", path.name, re.I)]
         faces = plain if plain and self._rng.random() < 0.65 else family
-        return ImageFont.truetype(faces[self._rng.integers(len(faces))], size, layout_engine=ImageFont.Layout.BASIC)
+        return ImageFont.truetype(
+            faces[int(self._rng.integers(len(faces)))], size, layout_engine=ImageFont.Layout.BASIC
+        )
 
     def _line(self, letters: float) -> str:
         rng, words = self._rng, []
@@ -92,7 +94,9 @@ class Scribe:
         if chance < 0.4:
             levels = np.full(3, 255 * self._rng.beta(0.5, 0.4))
         else:
-            levels = 255 * self._rng.beta(*(0.4, 0.4) if chance < 0.75 else (1, 1), 3)
+            # Often saturated.
+            shape = 0.4 if chance < 0.75 else 1
+            levels = 255 * self._rng.beta(shape, shape, 3)
         red, green, blue = np.rint(levels).astype(int).tolist()
         return red, green, blue
 
@@ -108,7 +112,7 @@ class Scribe:
 
     def _paste_photograph(self, image: Image.Image, box: Sequence[int]) -> None:
         left, top, right, bottom = box
-        pixels = self._photographs[self._rng.integers(len(self._photographs))]
+        pixels = self._photographs[int(self._rng.integers(len(self._photographs)))]
         photo = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
         zoom = max(1, (right - left) / photo.width, (bottom - top) / photo.height)
         width, height = (right - left) / zoom, (bottom - top) / zoom
@@ -130,7 +134,9 @@ class Scribe:
         """Rules, frames, buttons and the lines of charts."""
         rng, draw = self._rng, ImageDraw.Draw(image)
         for _ in range(count):
-            (left, right), (top, bottom) = (np.sort(rng.integers(*box[axis::2], 2)) // grid * grid for axis in (0, 1))
+            (left, right), (top, bottom) = (
+                np.sort(rng.integers(box[axis], box[axis + 2], 2)) // grid * grid for axis in (0, 1)
+            )
             width, colour = max(1, round(self._between(0.5, 2.5) * self._scale / grid)) * grid, ink or self._colour()
             kind = rng.integers(5)
             if kind < 2:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from keras_symsr.errors import InputError
-from keras_symsr.images.formats import image_files
+from keras_symsr.images.folders import image_files
 from keras_symsr.images.read import read_pixels
 
 

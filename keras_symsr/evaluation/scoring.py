@@ -13,7 +13,7 @@ from keras_symsr.data.pairs import Pair, partners, read_pair
 from keras_symsr.errors import InputError
 from keras_symsr.evaluation.contenders import BICUBIC, Models, labelled
 from keras_symsr.evaluation.results import Evaluation, Row
-from keras_symsr.images.formats import image_files
+from keras_symsr.images.folders import image_files
 from keras_symsr.images.read import read_pixels
 from keras_symsr.imaging.metrics import SSIM_WINDOW, score
 from keras_symsr.inference.arrays import upscale

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from keras_symsr.errors import InputError
-from keras_symsr.images.formats import image_files
+from keras_symsr.images.folders import image_files
 from keras_symsr.images.read import read_pixels
 from keras_symsr.imaging.resize import degrade, from_unit, luma, mirror_indices, to_unit
 

@@ -3,37 +3,33 @@
 from dataclasses import replace
 
 import numpy as np
-import pyvips
 
-from keras_symsr.images import vips
 from keras_symsr.images.picture import COLOUR_CHANNELS, Page
 from keras_symsr.imaging.resize import from_unit, luma, to_unit
 
 
 def _srgb_colours(colours: np.ndarray, colour: str, icc: bytes | None) -> np.ndarray:
+    if colour == "ink":
+        colour, colours = "grey", 1 - colours if colours.dtype.kind == "f" else ~colours
+        if not icc:
+            return colours
+    from keras_symsr.images import vips
+
     unit = to_unit(colours)
     if colour == "lab":
         steps = np.iinfo(colours.dtype).max
         span = 256 * steps / (steps + 1)
-        image = pyvips.Image.new_from_array(
-            unit * np.array([100, span, span], np.float32) - np.array([0, 128, 128], np.float32)
-        )
-        image = image.copy(interpretation="lab").icc_export(output_profile="srgb", depth=16, intent="relative")
+        samples = unit * np.array([100, span, span], np.float32) - np.array([0, 128, 128], np.float32)
     else:
-        deep = from_unit(unit, np.uint16)
-        image = pyvips.Image.new_from_array(deep, interpretation=vips.interpretation(colour, deep.dtype))
-        if icc:
-            image = image.copy()
-            image.set_type(pyvips.GValue.blob_type, "icc-profile-data", icc)
-        image = image.icc_transform("srgb", embedded=True, depth=16, intent="relative")
-    rgb = to_unit(image.numpy().reshape(*colours.shape[:2], 3))
+        samples = from_unit(unit, np.uint16)
+    rgb = to_unit(vips.in_srgb(samples, colour, icc))
     return from_unit(luma(rgb) if colour == "grey" else rgb, colours.dtype)
 
 
 def in_srgb(page: Page) -> Page:
     """The same look with no profile. Grey stays grey; everything else becomes RGB."""
     colour, icc = page.colour, page.metadata.icc
-    count, new_colour = COLOUR_CHANNELS[colour], "grey" if colour == "grey" else "rgb"
+    count, new_colour = COLOUR_CHANNELS[colour], "grey" if COLOUR_CHANNELS[colour] == 1 else "rgb"
     if colour == new_colour and not icc:
         return page
 
@@ -48,15 +44,12 @@ def grey_or_rgb(page: Page) -> Page:
     return page if page.colour in ("grey", "rgb") else in_srgb(page)
 
 
-def without_gamma(page: Page) -> Page:
-    """Applies a PNG's stated gamma to the samples, where viewers of other formats would assume 2.2."""
-    chunks, count = page.metadata.colour_chunks, COLOUR_CHANNELS[page.colour]
-    exponent = 1e5 / 2.2 / (int.from_bytes(chunks.get(b"gAMA", b"")) or 45455)
-    if page.metadata.icc or b"sRGB" in chunks or abs(exponent - 1) < 0.02:
-        return page
-    return page.mapped(
-        lambda rows: np.dstack([from_unit(to_unit(rows[..., :count]) ** exponent, rows.dtype), rows[..., count:]])
+def unpremultiplied(rows: np.ndarray, colours: int) -> np.ndarray:
+    alpha = to_unit(rows[..., colours : colours + 1])
+    straight = np.divide(
+        to_unit(rows[..., :colours]), alpha, out=np.zeros_like(alpha.repeat(colours, 2)), where=alpha > 0
     )
+    return np.dstack([from_unit(straight, rows.dtype), rows[..., colours:]])
 
 
 def flattened(page: Page) -> Page:
@@ -64,7 +57,7 @@ def flattened(page: Page) -> Page:
     if not page.alpha:
         return page
     count = COLOUR_CHANNELS[page.colour]
-    white = np.array({"cmyk": 0, "lab": (1, 0.5, 0.5)}.get(page.colour, 1), np.float32)
+    white = np.array({"ink": 0, "cmyk": 0, "lab": (1, 0.5, 0.5)}.get(page.colour, 1), np.float32)
 
     def lay(rows: np.ndarray) -> np.ndarray:
         colours, alpha = to_unit(rows[..., :count]), to_unit(rows[..., count : count + 1])
@@ -79,7 +72,7 @@ def without_extras(page: Page) -> Page:
 
 
 def with_dtype(page: Page, dtype: np.dtype) -> Page:
-    return page.mapped(lambda rows: from_unit(to_unit(rows), dtype), dtype=dtype)
+    return page.mapped(lambda rows: from_unit(np.nan_to_num(to_unit(rows)), dtype), dtype=dtype)
 
 
 def visible(page: Page) -> Page:

@@ -1,93 +1,131 @@
-"""EXIF: reading what matters to an upscaler, and rewriting what enlargement makes stale or private."""
+"""EXIF: what is known to be harmless, and what enlargement makes stale."""
 
 import struct
-import warnings
-from collections.abc import Mapping
-from typing import Any
+from dataclasses import dataclass, field
 
-from PIL import Image
 from PIL.ExifTags import IFD, Base
-from PIL.TiffImagePlugin import IFDRational, ImageFileDirectory_v2
+
+from keras_symsr.images import ifd
+from keras_symsr.images.ifd import Directory, Entry
 
 HEADER = b"Exif\0\0"
-# The tags of a TIFF directory that describe the picture, not how it is stored.
-DESCRIPTIVE_TAGS = (
-    Base.DocumentName,
-    Base.ImageDescription,
-    Base.Make,
-    Base.Model,
-    Base.PageName,
-    Base.Software,
-    Base.DateTime,
-    Base.Artist,
-    Base.HostComputer,
-    Base.Copyright,
-)
+
+
+def _tags(names: str) -> frozenset[int]:
+    return frozenset(Base[name] for name in names.split())
+
+
+# The tags of a first directory that describe the picture, and not how it is stored.
+DESCRIPTIVE = _tags("""
+    DocumentName ImageDescription PageName Artist Copyright Make Model Software HostComputer DateTime
+    Rating RatingPercent XPTitle XPComment XPAuthor XPKeywords XPSubject
+""")
+_RESOLUTION = _tags("XResolution YResolution ResolutionUnit")
+_SAFE = DESCRIPTIVE | _RESOLUTION | {IFD.Exif, IFD.Interop} | _tags("""
+    ImageWidth ImageLength ExifImageWidth ExifImageHeight YCbCrPositioning WhitePoint PrimaryChromaticities
+    ExifVersion FlashPixVersion ComponentsConfiguration ColorSpace Gamma InteropIndex
+    UserComment CameraOwnerName DateTimeOriginal DateTimeDigitized OffsetTime OffsetTimeOriginal OffsetTimeDigitized
+    SubsecTime SubsecTimeOriginal SubsecTimeDigitized LensMake LensModel LensSpecification
+    BodySerialNumber LensSerialNumber RecommendedExposureIndex
+    ExposureTime FNumber ExposureProgram ISOSpeedRatings SensitivityType StandardOutputSensitivity
+    ISOSpeed ShutterSpeedValue ApertureValue BrightnessValue ExposureBiasValue MaxApertureValue SubjectDistance
+    MeteringMode LightSource Flash FocalLength FocalLengthIn35mmFilm FocalPlaneXResolution FocalPlaneYResolution
+    FocalPlaneResolutionUnit ExposureIndex SensingMethod FileSource SceneType CustomRendered ExposureMode WhiteBalance
+    DigitalZoomRatio SceneCaptureType GainControl Contrast Saturation Sharpness SubjectDistanceRange CompositeImage
+""")  # fmt: skip
+# Places in the old pixels, facts of the old encoding, pointers into the old file, and blocks that are carried apart.
+_STALE = {0x9214} | _tags("""
+    Orientation SubjectLocation CompressedBitsPerPixel RelatedImageWidth RelatedImageLength BitsPerSample Compression
+    PhotometricInterpretation SamplesPerPixel PlanarConfiguration YCbCrSubSampling StripOffsets
+    StripByteCounts RowsPerStrip
+    TileOffsets TileByteCounts SubIFDs JpegIFOffset JpegIFByteCount XMLPacket IPTCNAA ImageResources InterColorProfile
+""")  # fmt: skip
 _INCHES_PER_UNIT = {2: 1.0, 3: 1 / 2.54}
+_MOST_NOTE_OFFSET = 20_000
 
 
-def parse(data: bytes | None) -> Image.Exif:
-    """Whatever can be read of `data`: broken EXIF is common, and no reason to refuse a picture."""
-    exif = Image.Exif()
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            exif.load(data or b"")
-            exif.tobytes()
-    except (SyntaxError, ValueError, TypeError, AttributeError, ArithmeticError, OSError, struct.error):
-        salvaged = Image.Exif()
-        salvaged.update({Base.Orientation: exif[Base.Orientation]} if Base.Orientation in exif else {})
-        return salvaged
-    return exif
+@dataclass(frozen=True)
+class Exif:
+    tags: Directory = field(default_factory=dict)
+    thumbnail: bytes = b""
+    thumbnail_orientation: int = 1
+
+    @classmethod
+    def parse(cls, block: bytes | None) -> "Exif":
+        content = (block or b"").removeprefix(HEADER)
+        if not content.startswith((b"II*\0", b"MM\0*")):
+            return cls()
+        reader = ifd.Reader(content)
+        tags, second = reader.directory(reader.following()), reader.directory(reader.following(reader.following()))
+        start, size = (int(ifd.number(second, tag)) for tag in (Base.JpegIFOffset, Base.JpegIFByteCount))
+        return cls(tags, content[start : start + size], int(ifd.number(tags, Base.Orientation, 1)) % 9)
+
+    @property
+    def orientation(self) -> int | None:
+        return int(ifd.number(self.tags, Base.Orientation)) or None
+
+    def encoded(self) -> bytes:
+        """Without `HEADER`. Empty if there are no tags."""
+        if not self.tags:
+            return b""
+        note, content = ifd.subdirectory(self.tags, IFD.Exif).get(Base.MakerNote), bytearray(8)
+        # Many makers' notes point into themselves from the start of the block, so they must stay where they were.
+        stays = isinstance(note, Entry) and len(note.data) > 4 and 8 <= note.offset < _MOST_NOTE_OFFSET
+        if stays and isinstance(note, Entry):
+            content = content.ljust(note.offset, b"\0") + note.data + b"\0" * ((note.offset + len(note.data)) % 2)
+        content[:8] = ifd.header(len(content))
+        first, pointer = ifd.encoded(self.tags, len(content), placed=[Base.MakerNote] if stays else [])
+        content += first
+        if self.thumbnail:
+            second: Directory = {
+                Base.Compression: Entry.of(ifd.SHORT, 6),
+                Base.Orientation: Entry.of(ifd.SHORT, self.thumbnail_orientation),
+                Base.JpegIFOffset: Entry.of(ifd.LONG, len(content)),
+                Base.JpegIFByteCount: Entry.of(ifd.LONG, len(self.thumbnail)),
+            }
+            content += self.thumbnail + b"\0" * (len(self.thumbnail) % 2)
+            struct.pack_into("<I", content, pointer, len(content))
+            content += ifd.encoded(second, len(content))[0]
+        return bytes(content)
+
+    def carried(
+        self, size: tuple[int, int], factors: tuple[float, float], dpi: tuple[float, float] | None, everything: bool
+    ) -> "Exif":
+        """For the upright, enlarged picture. Unless `everything`, only the tags on the safe list stay."""
+        across, down = (Entry.of(ifd.LONG, side) for side in size)
+        updates = {
+            Base.ImageWidth: across,
+            Base.ImageLength: down,
+            Base.ExifImageWidth: across,
+            Base.ExifImageHeight: down,
+        }
+        details = ifd.subdirectory(self.tags, IFD.Exif)
+        for tag, factor in zip((Base.FocalPlaneXResolution, Base.FocalPlaneYResolution), factors, strict=True):
+            updates[tag] = Entry.of(ifd.RATIONAL, abs(ifd.number(details, tag)) * factor)
+
+        def kept(directory: Directory) -> Directory:
+            return {
+                tag: kept(entry) if isinstance(entry, dict) else updates.get(tag, entry)  # type: ignore[call-overload]
+                for tag, entry in directory.items()
+                if tag not in _STALE and (everything or tag in _SAFE)
+            }
+
+        tags = kept(self.tags)
+        if dpi and Base.XResolution in tags:
+            tags |= resolution_tags(dpi, unit=2)
+        return Exif(tags, self.thumbnail if everything else b"", self.thumbnail_orientation)
 
 
-def stated_dpi(tags: Mapping[int, Any]) -> tuple[float, float] | None:
+def resolution_tags(resolution: tuple[float, float], unit: int) -> Directory:
+    across, down = (Entry.of(ifd.RATIONAL, value) for value in resolution)
+    return {Base.XResolution: across, Base.YResolution: down, Base.ResolutionUnit: Entry.of(ifd.SHORT, unit)}
+
+
+def stated_dpi(tags: Directory) -> tuple[float, float] | None:
     """The resolution in EXIF or TIFF tags, if they give one in a real unit."""
-    inches = _INCHES_PER_UNIT.get(tags.get(Base.ResolutionUnit, 2))
-    across = tags.get(Base.XResolution, 0)
-    down = tags.get(Base.YResolution, across)
-    if inches is None or not all(
-        isinstance(value, int | float | IFDRational) and value > 0 for value in (across, down)
-    ):
-        return None
-    return float(across) / inches, float(down) / inches
-
-
-def _with_thumbnail(data: bytes, original: bytes, orientation: int) -> bytes:
-    """Pillow writes no second directory, so the one that points to the thumbnail is linked on here."""
-    old = parse(original).get_ifd(IFD.IFD1)
-    if Base.JpegIFOffset not in old or Base.JpegIFByteCount not in old:
-        return data
-    thumbnail = original.removeprefix(HEADER)[old[Base.JpegIFOffset] :][: old[Base.JpegIFByteCount]]
-    tiff = bytearray(data.removeprefix(HEADER))
-    order = "<" if tiff.startswith(b"II") else ">"
-    directory = ImageFileDirectory_v2(bytes(tiff[:8]))
-    directory.update({Base.Compression: 6, Base.Orientation: orientation})
-    directory.update({Base.JpegIFOffset: len(tiff), Base.JpegIFByteCount: len(thumbnail)})
-    tiff += thumbnail + b"\0" * (len(thumbnail) % 2)
-    struct.pack_into(order + "I", tiff, 10 + 12 * struct.unpack_from(order + "H", tiff, 8)[0], len(tiff))
-    return HEADER + tiff + directory.tobytes(len(tiff))
-
-
-def rewritten(data: bytes, size: tuple[int, int], dpi: tuple[float, float] | None, keep_private: bool) -> bytes | None:
-    """`data` for the upright, enlarged picture. Location, maker's note and thumbnail stay only if `keep_private`."""
-    exif = parse(data)
-    details = exif.get_ifd(IFD.Exif) if IFD.Exif in exif else {}
-    orientation = exif.pop(Base.Orientation, 1)
-    updates: dict[int, Any] = {Base.ImageWidth: size[0], Base.ImageLength: size[1]}
-    updates |= {Base.ExifImageWidth: size[0], Base.ExifImageHeight: size[1]}
-    if dpi:
-        updates |= {Base.XResolution: dpi[0], Base.YResolution: dpi[1], Base.ResolutionUnit: 2}
-    for tags in (exif, details):
-        tags.update({tag: value for tag, value in updates.items() if tag in tags})
-    if dpi and Base.XResolution in exif:
-        exif[Base.ResolutionUnit] = 2
-    if not keep_private:
-        # Makers' notes hold place names and previews in formats of their own; the rest may repeat the location.
-        details.pop(Base.MakerNote, None)
-        for tag in (Base.XMLPacket, Base.IPTCNAA, Base.ImageResources):
-            exif.pop(tag, None)
-        if IFD.GPSInfo in exif:
-            del exif[IFD.GPSInfo]
-    if not len(exif):
-        return None
-    return _with_thumbnail(exif.tobytes(), data, orientation) if keep_private else exif.tobytes()
+    inches, across = (
+        _INCHES_PER_UNIT.get(int(ifd.number(tags, Base.ResolutionUnit, 2))),
+        ifd.number(tags, Base.XResolution),
+    )
+    down = ifd.number(tags, Base.YResolution, across)
+    return (across / inches, down / inches) if inches and 0 < min(across, down) <= max(across, down) < 1e9 else None

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from keras_symsr.images.picture import Page
-from keras_symsr.imaging.d4 import ELEMENTS, Element
+from keras_symsr.imaging.d4 import Element
 from keras_symsr.imaging.raster import Raster
 
 _TO_UPRIGHT = {
@@ -17,15 +17,21 @@ _TO_UPRIGHT = {
 }
 
 
-def to_upright(orientation: object) -> Element:
-    """Anything but a valid orientation counts as upright already."""
-    return _TO_UPRIGHT.get(orientation, ELEMENTS[0]) if isinstance(orientation, int) else ELEMENTS[0]
+def _stated(page: Page) -> int | None:
+    """By the reader, or else by EXIF, or else by XMP."""
+    stated = page.orientation or page.metadata.exif.orientation
+    if not stated and b"Orientation" in (page.metadata.xmp or b""):
+        from keras_symsr.images import xmp
+
+        return xmp.orientation(page.metadata.xmp or b"")
+    return stated
 
 
-def upright(page: Page, orientation: object) -> Page:
+def upright(page: Page) -> Page:
     """Turns a page the way a viewer would show it. A page that needs turning is held in memory while it is read."""
-    element = to_upright(orientation)
-    if not any(element):
+    # Anything but a valid orientation counts as upright already.
+    element = _TO_UPRIGHT.get(_stated(page) or 1)
+    if not element:
         return page
 
     def open_turned() -> Raster:
@@ -35,7 +41,7 @@ def upright(page: Page, orientation: object) -> Page:
             stored, height=height, width=width, read=lambda top, bottom: element.apply(stored.array())[top:bottom]
         ).held()
 
-    metadata = page.metadata
+    metadata = replace(page.metadata, turned=True)
     if element.transpose:
         dpi, aspect = metadata.dpi, metadata.aspect
         metadata = replace(metadata, dpi=dpi and (dpi[1], dpi[0]), aspect=aspect and (aspect[1], aspect[0]))

@@ -5,10 +5,13 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from keras_symsr.images.formats import Format
+from keras_symsr.images.exif import Exif
+from keras_symsr.images.measurements import Measurements
 from keras_symsr.imaging.raster import Raster
+from keras_symsr.imaging.strength import Damage
 
-COLOUR_CHANNELS = {"grey": 1, "rgb": 3, "cmyk": 4, "lab": 3}
+# "ink" is grey whose least value is white, for measurements that must keep their values.
+COLOUR_CHANNELS = {"grey": 1, "ink": 1, "rgb": 3, "cmyk": 4, "lab": 3}
 PILLOW_MODES = {"grey": "L", "rgb": "RGB", "cmyk": "CMYK"}
 
 
@@ -18,11 +21,14 @@ class Metadata:
     # Pixels per arbitrary unit, for files that state their pixels' shape but not their size.
     aspect: tuple[int, int] | None = None
     icc: bytes | None = None
-    exif: bytes | None = None
+    exif: Exif = field(default_factory=Exif)
     xmp: bytes | None = None
-    # PNG's gAMA, cHRM, sRGB and cICP, undecoded.
+    # PNG's gAMA, cHRM, sRGB, cICP, mDCV and cLLI, undecoded. AVIF and HEIC state a cICP too.
     colour_chunks: dict[bytes, bytes] = field(default_factory=dict)
     text: dict[str, str] = field(default_factory=dict)
+    measurements: Measurements = field(default_factory=Measurements)
+    # Whether the pixels have been turned upright, which makes places in the stored picture false.
+    turned: bool = False
 
 
 @dataclass(frozen=True)
@@ -38,6 +44,12 @@ class Page:
     alpha: bool
     metadata: Metadata = field(default_factory=Metadata)
     duration_ms: float | None = None
+    # What its compression is known to have done to it.
+    damage: Damage = field(default_factory=Damage)
+    # Read from single bits, or to be written as them. The samples are bytes all the same.
+    bilevel: bool = False
+    # For a reader that knows better than the metadata.
+    orientation: int | None = None
 
     def mapped(
         self,
@@ -51,10 +63,14 @@ class Page:
 @dataclass(frozen=True)
 class Picture:
     pages: list[Page]
-    format: Format
     # How often an animation plays: 0 is for ever.
     plays: int = 0
+    # Whether its file was compressed with loss.
     lossy: bool = False
+    # What to write it at, from 1 to 100. None is lossless.
+    quality: int | None = None
+    # The content of its file that is not in it, such as "the gain map".
+    left_out: tuple[str, ...] = ()
 
     @property
     def animated(self) -> bool:

@@ -1,8 +1,8 @@
 """The one reader behind `upscale`, `train`, `evaluate` and `calibrate`."""
 
-import importlib
+import logging
+import re
 import struct
-import warnings
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,57 +10,55 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import pyvips
 from PIL import Image
-from PIL.ExifTags import Base
 
 from keras_symsr.errors import InputError, first_line, naming
-from keras_symsr.images import convert, exif, vips
-from keras_symsr.images.formats import format_of_content
+from keras_symsr.images import convert
+from keras_symsr.images.formats import PICTURE_FORMATS, format_of_content
 from keras_symsr.images.orientation import upright
 from keras_symsr.images.picture import Page, Picture
 from keras_symsr.imaging.raster import Raster
 
-# Imported when needed, for a quick start.
-_READER_MODULES = {"PNG": "png", "JPEG": "jpeg", "TIFF": "tiff", "PNM": "pnm"}
-_DECODER_ERRORS = SyntaxError, ValueError, EOFError, LookupError, TypeError, struct.error, zlib.error
+# Its warnings about harmless details would otherwise reach stderr.
+logging.getLogger("imagecodecs").addHandler(logging.NullHandler())
+
+# The codecs of imagecodecs raise RuntimeErrors.
+_DECODER_ERRORS = OSError, SyntaxError, ValueError, EOFError, LookupError, TypeError, ArithmeticError, RuntimeError
+_DECLINED = re.compile("unsupported|not supported|cannot handle|unimplemented|not implemented", re.IGNORECASE)
 
 
 @contextmanager
-def _decoding() -> Iterator[None]:
+def decoding() -> Iterator[None]:
+    """Turns a decoder's complaint into ours. It calls a file damaged only if the decoder has not declined it."""
     try:
-        with warnings.catch_warnings(action="ignore"):
-            yield
+        yield
     except InputError:
         raise
     except Image.DecompressionBombError as error:
         raise InputError(first_line(error)) from error
-    except pyvips.Error as error:
-        raise InputError(f"the file is damaged or of an unsupported kind ({vips.reason(error)})") from error
-    except (OSError, *_DECODER_ERRORS) as error:
-        reason = getattr(error, "strerror", None) or f"the file is damaged or truncated ({first_line(error)})"
-        raise InputError(reason) from error
+    except (*_DECODER_ERRORS, struct.error, zlib.error) as error:
+        declined = isinstance(error, NotImplementedError) or _DECLINED.search(str(error))
+        verdict = "the file is of a kind that is not supported" if declined else "the file is damaged or truncated"
+        raise InputError(getattr(error, "strerror", None) or f"{verdict} ({first_line(error)})") from error
 
 
-def _guarded(page: Page) -> Page:
+def guarded(page: Page) -> Page:
     def open_pixels() -> Raster:
-        with _decoding():
+        with decoding():
             raster = page.open()
-        return replace(raster, read=_decoding()(raster.read))
+        return replace(raster, read=decoding()(raster.read))
 
     return replace(page, open=open_pixels)
 
 
 def read_picture(path: Path) -> Picture:
     """Opens an image file. Pages come upright, and are decoded as they are read."""
-    with naming(path), _decoding():
-        name = format_of_content(path).name
-        module = importlib.import_module(f"keras_symsr.images.read_{_READER_MODULES.get(name, 'frames')}")
-        picture = getattr(module, f"read_{name.lower()}")(path)
-        pages = [
-            upright(_guarded(page), exif.parse(page.metadata.exif).get(Base.Orientation)) for page in picture.pages
-        ]
-    return replace(picture, pages=pages)
+    with naming(path), decoding():
+        format = format_of_content(path)
+        if format not in PICTURE_FORMATS:
+            raise InputError(f"a still image is needed here, and not a {format.name}")
+        picture = format.module.read(path)
+        return replace(picture, pages=[upright(guarded(page)) for page in picture.pages])
 
 
 def read_pixels(path: Path) -> np.ndarray:

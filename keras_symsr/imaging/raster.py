@@ -1,6 +1,7 @@
 """Images that are produced a strip at a time, so that none has to fit in memory."""
 
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -34,6 +35,29 @@ class Raster:
         height, width, channels = array.shape
         return cls(height, width, channels, array.dtype, lambda top, bottom: array[top:bottom])
 
+    @classmethod
+    def of_bands(
+        cls,
+        height: int,
+        width: int,
+        channels: int,
+        dtype: np.dtype,
+        rows: int,
+        decode: Callable[[int, int], np.ndarray],
+    ) -> "Raster":
+        """From a decoder of bands of so many `rows`, which is asked for each once, in order."""
+        bands: dict[int, np.ndarray] = {}
+
+        def read(top: int, bottom: int) -> np.ndarray:
+            for start in [start for start in bands if start + rows <= top]:
+                del bands[start]
+            starts = range(top - top % rows, bottom, rows)
+            bands.update((start, decode(start, min(start + rows, height))) for start in starts if start not in bands)
+            parts = [bands[start][max(0, top - start) : bottom - start] for start in starts]
+            return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+        return cls(height, width, channels, dtype, read)
+
     @property
     def nbytes(self) -> int:
         return self.height * self.width * self.channels * self.dtype.itemsize
@@ -42,9 +66,20 @@ class Raster:
     def strip_rows(self) -> int:
         return max(1, STRIP_PIXELS // self.width)
 
-    def strips(self) -> Iterator[np.ndarray]:
-        for top in range(0, self.height, self.strip_rows):
-            yield self.read(top, min(top + self.strip_rows, self.height))
+    def strips(self, multiple: int = 1) -> Iterator[np.ndarray]:
+        """Top to bottom, each a `multiple` of rows. The next is made while the caller encodes this one."""
+        rows = max(1, self.strip_rows // multiple) * multiple
+        strip = self.read(0, min(rows, self.height))
+        if rows < self.height:
+            pool = ThreadPoolExecutor(1)
+            try:
+                for top in range(rows, self.height, rows):
+                    following = pool.submit(self.read, top, min(top + rows, self.height))
+                    yield strip
+                    strip = following.result()
+            finally:
+                pool.shutdown(wait=False)
+        yield strip
 
     def array(self) -> np.ndarray:
         return self.read(0, self.height)

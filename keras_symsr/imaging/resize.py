@@ -65,7 +65,15 @@ def from_unit(samples: np.ndarray, dtype: np.dtype | type) -> np.ndarray:
         return samples.astype(dtype, copy=False)
     limits = np.iinfo(dtype)
     scaled = np.multiply(samples, limits.max, dtype=np.float64 if limits.bits > 16 else None)
-    return np.rint(scaled.clip(limits.min, limits.max, out=scaled), out=scaled).astype(dtype)
+    # The float that is nearest to the largest 64-bit integer lies above it.
+    most = limits.max if limits.bits < 64 else np.nextafter(float(limits.max), 0)
+    return np.rint(scaled.clip(limits.min, most, out=scaled), out=scaled).astype(dtype)
+
+
+def widened(samples: np.ndarray, bits: int) -> np.ndarray:
+    """Unsigned samples of some `bits`, as bytes or 16 bits of the same look."""
+    dtype = np.uint8 if bits <= 8 else np.uint16
+    return np.rint(np.linspace(0, np.iinfo(dtype).max, 2**bits)).astype(dtype).take(samples, mode="clip")
 
 
 def inset(image: np.ndarray, margin: int) -> np.ndarray:

@@ -36,6 +36,11 @@ class Damage(NamedTuple):
         return round(float(np.sqrt(noise + (1.2 * self.jpeg_step**0.7) ** 2)), 1)
 
 
+def smoothed_damage(bits_per_pixel: float) -> Damage:
+    """For a file of WebP, AVIF, HEIC or video. One that spends many bits has lost little."""
+    return Damage(jpeg_step=float(np.interp(bits_per_pixel, (1, 3), (SMOOTHED_STEP, 1.5))))
+
+
 def table_step(luma_table: np.ndarray | list[int]) -> float:
     """The step of a JPEG's quantisation table, given in row-major order."""
     return float(np.mean([np.reshape(luma_table, (_BLOCK, _BLOCK))[place] for place in _FREQUENCIES]))

@@ -40,7 +40,7 @@ def _upscale_array(array: np.ndarray, request: Request) -> np.ndarray:
 def _upscale_pillow(image: "Image.Image", request: Request) -> "Image.Image":
     from PIL import Image
 
-    from keras_symsr.images.read_frames import continuous_tone, samples
+    from keras_symsr.images.pillow import continuous_tone, samples
 
     source = image.convert("RGB") if image.mode in ("YCbCr", "HSV") else continuous_tone(image)
     colours = len(source.getbands()) - (source.mode in ("LA", "RGBA"))
@@ -71,23 +71,27 @@ def upscale(
     height: int | None = None,
     gpu: bool = False,
     denoise: float | None = None,
+    wrap: bool = False,
+    alpha: str = "opacity",
 ) -> Pixels:
     """Enlarges an image and returns the same kind of thing.
 
     Args:
         image: A PIL image, or an HW or HWC array of uint8, uint16 or float. With 2 or 4 channels, the
-            last is alpha. Floats may have any range, and are not clipped.
+            last is alpha. Floats may have any range, and are not clipped. NaN marks pixels with no data.
         model: A preset, a family of presets such as "symsr_small", a `.keras` file or a Keras model.
         scale: Any factor. By default the model's own, or 2.
         width: The width wanted, in place of a scale. With a height too, the result fits within both.
         gpu: Run presets and files on the GPU, if there is one. This imports TensorFlow.
         denoise: How much noise to remove, in 255ths of white. By default it is measured; 0 keeps the grain.
+        wrap: The picture repeats, as a texture does, so each edge continues at the opposite one.
+        alpha: "data" if the last channel is no opacity, so that the colour under its zeros counts.
 
     Example:
         >>> upscale(np.zeros((20, 30, 3), np.uint8), scale=3).shape
         (60, 90, 3)
     """
-    request = Request(model, scale, width, height, gpu, denoise)
+    request = Request(model, scale, width, height, gpu, denoise, wrap, alpha)
     if isinstance(image, np.ndarray):
         return _upscale_array(image, request)
     pillow: Any = sys.modules.get("PIL.Image")

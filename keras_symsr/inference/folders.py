@@ -1,24 +1,32 @@
-"""`upscale_folder`: a tree of images, mirrored, resumably."""
+"""`upscale_folder`: a tree of files, mirrored, resumably, on this machine's threads or on any executor.
 
+A task only writes a draft, so it can be repeated or killed. This process alone keeps the ledger and publishes.
+"""
+
+import contextlib
 import errno
 import hashlib
+import logging
 import os
-import unicodedata
-import warnings
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+import threading
+from collections.abc import Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from tqdm import tqdm
 
-from keras_symsr import __version__
+from keras_symsr import atomic
 from keras_symsr.cores import core_count
-from keras_symsr.errors import InputError, describe
-from keras_symsr.images.formats import Format, format_for_ending, image_files
+from keras_symsr.errors import InputError, describe, first_line
+from keras_symsr.images.formats import format_for_ending
 from keras_symsr.inference.choice import Model
-from keras_symsr.inference.files import FileJob
-from keras_symsr.inference.ledger import LEDGER_NAME, Ledger, file_hash
-from keras_symsr.inference.request import Request
+from keras_symsr.inference.files import FileJob, Place, as_ending
+from keras_symsr.inference.folder_plan import FolderPlan, plan
+from keras_symsr.inference.ledger import Ledger, Versions, file_hash
+
+log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -29,129 +37,173 @@ class FolderReport:
     failures: dict[Path, str] = field(default_factory=dict)
 
 
-def _inputs(source: Path, target: Path) -> list[Path]:
-    """The images under `source`, relative to it, less those in any folder of earlier results."""
-    files = [path.relative_to(source) for path in image_files(source)]
-    results = {ledger.parent.relative_to(source) for ledger in source.rglob(LEDGER_NAME)} - {Path()}
-    if target.resolve().is_relative_to(source.resolve()):
-        results.add(target.resolve().relative_to(source.resolve()))
-    return [path for path in files if results.isdisjoint(path.parents)]
+class _Outcome(NamedTuple):
+    output_hash: str
+    origin: str
+    # None if the result is up to date.
+    draft: Path | None = None
+    notes: Sequence[str] = ()
 
 
-def _output_names(inputs: list[Path], ending: str | None) -> dict[Path, Path]:
-    """The same stems. Where a new ending would make two names meet, the old one stays too: a.jpg.png."""
-    if ending is None:
-        return {path: path for path in inputs}
-    names, taken = {}, set()
-    for path in sorted(inputs, key=lambda path: path.suffix != ending):
-        name = path.with_suffix(ending)
-        # Compared as a file system that ignores case and composition would.
-        while (key := unicodedata.normalize("NFC", str(name)).casefold()) in taken:
-            name = name.with_name(name.stem + path.suffix + ending)
-        taken.add(key)
-        names[path] = name
-    return dict(sorted(names.items()))
+@dataclass(frozen=True)
+class _Task:
+    job: FileJob
+    settings: str
+    source: Path
+    target: Path
+    versions: Versions
+    overwrite: bool
+    draft_prefix: str
+
+    def run(self, stop: threading.Event | None = None) -> _Outcome:
+        if self.job.identity(self.source) != self.settings:
+            raise InputError(f"{self.source}: the worker has another keras_symsr or another model file")
+        origin = hashlib.sha256((self.settings + file_hash(self.source)).encode()).hexdigest()
+        if os.path.lexists(self.target):
+            existing = file_hash(self.target)
+            if self.versions.get(existing) == origin:
+                return _Outcome(existing, origin)
+            if existing not in self.versions and not self.overwrite:
+                raise InputError(
+                    f"{self.source}: {self.target} exists and is not an earlier result; pass --overwrite to replace it"
+                )
+        format = None if self.target.suffix == self.source.suffix else format_for_ending(self.target)
+        with atomic.drafting(self.target, self.draft_prefix) as draft:
+            notes = self.job.write(self.source, draft, format, stop)
+            if stop and stop.is_set():
+                raise InputError("the run was stopped")
+            return _Outcome(file_hash(draft), origin, draft, notes)
 
 
 @dataclass
 class _Run:
     job: FileJob
-    format: Format | None
+    plan: FolderPlan
+    target: Path
     ledger: Ledger
     overwrite: bool
-    inputs: set[Path]
 
     def __post_init__(self) -> None:
-        format = self.format and self.format.name
-        self._settings = repr((__version__, self.job.request.identity(), self.job.metadata, format))
+        self.report = FolderReport(failures=dict(self.plan.problems))
+        self._prefix = f"{atomic.draft_prefix()}{os.urandom(3).hex()}-"
+        self._folders: set[Path] = set()
+        self._stop = threading.Event()
 
-    def process(self, source: Path, target: Path, name: str) -> bool:
-        """Returns whether anything had to be written."""
-        origin = hashlib.sha256((self._settings + file_hash(source)).encode()).hexdigest()
-        if os.path.lexists(target):
-            if target.resolve() in self.inputs or not target.is_file():
-                raise InputError(f"{source}: its output {target} is an input, or not a file")
-            existing = file_hash(target)
-            made_from = self.ledger.origin_of(name, existing)
-            if made_from == origin:
-                self.ledger.settle(name, existing)
-                return False
-            if made_from is None and not self.overwrite:
-                raise InputError(
-                    f"{source}: {target} exists and is not an earlier result; pass --overwrite to replace it"
-                )
-        hashes = []
+    def _submit(self, source: Path, executor: Executor, is_own: bool) -> Future[_Outcome]:
+        name = self.plan.names[source]
+        target = self.target / name
+        if os.path.lexists(target) and (
+            not target.is_file() or ((status := target.stat()).st_dev, status.st_ino) in self.plan.inputs
+        ):
+            raise InputError(f"{source}: its output {target} is an input, or not a file")
+        self._folders.add(target.parent)
+        atomic.expect_drafts(target.parent)
+        task = _Task(
+            self.job,
+            self.job.identity(source),
+            source,
+            target,
+            self.ledger.versions(name),
+            self.overwrite,
+            self._prefix,
+        )
+        if is_own:
+            return executor.submit(task.run, self._stop)
+        # Another's workers may be in any folder.
+        return executor.submit(_Task.run, replace(task, source=source.absolute(), target=target.absolute()))
 
-        def record(draft: Path) -> None:
-            hashes.append(file_hash(draft))
-            self.ledger.add(name, hashes[0], origin)
+    def _finish(self, source: Path, outcome: _Outcome) -> None:
+        name = self.plan.names[source]
+        if outcome.draft:
+            self.ledger.add(name, outcome.output_hash, outcome.origin)
+            atomic.publish(outcome.draft, self.target / name)
+        self.ledger.settle(name, outcome.output_hash)
+        (self.report.written if outcome.draft else self.report.up_to_date).append(self.target / name)
+        for note in outcome.notes:
+            log.warning("%s", note)
 
-        self.job.run(source, target, self.format, record)
-        self.ledger.settle(name, hashes[0])
-        return True
+    @contextlib.contextmanager
+    def _failing_alone(self, source: Path) -> Iterator[None]:
+        """Whatever one file does to its decoder or its worker, the others go on, unless none could succeed."""
+        try:
+            yield
+        except BrokenExecutor as error:
+            raise InputError(f"the executor has stopped ({first_line(error)}): the same call resumes") from error
+        except Exception as error:
+            if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            is_expected = isinstance(error, InputError | OSError | MemoryError)
+            reason = describe(error) if is_expected else f"{type(error).__name__}: {first_line(error)}"
+            is_named = reason.startswith((str(source), str(source.absolute())))
+            self.report.failures[source] = reason if is_named else f"{source}: {reason}"
 
+    def _collect(self, running: dict[Future[_Outcome], Path], most_left: int, bar: tqdm) -> None:
+        while len(running) > most_left:
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                with self._failing_alone(source := running.pop(future)):
+                    self._finish(source, future.result())
+                bar.update()
 
-def _process_all(run: _Run, source: Path, target: Path, names: dict[Path, Path], progress: bool) -> FolderReport:
-    report = FolderReport()
-    # Several files at once, so that one's decoding and encoding overlap another's tiles.
-    pool = ThreadPoolExecutor(min(core_count() + 1, 8))
-    try:
-        futures = {
-            path: pool.submit(run.process, source / path, target / name, name.as_posix())
-            for path, name in names.items()
-        }
-        for path, future in tqdm(futures.items(), unit="file", disable=None if progress else True):
-            try:
-                (report.written if future.result() else report.up_to_date).append(target / names[path])
-            except (InputError, OSError, MemoryError) as error:
-                if getattr(error, "errno", None) == errno.ENOSPC:
-                    raise
-                reason = describe(error)
-                report.failures[source / path] = (
-                    reason if reason.startswith(str(source / path)) else f"{source / path}: {reason}"
-                )
-    finally:
-        pool.shutdown(cancel_futures=True)
-    return report
+    def run(self, given: Executor | None, in_flight: int, progress: bool) -> FolderReport:
+        # Several files at once, so that one's decoding and encoding overlap another's network.
+        executor = given or ThreadPoolExecutor(min(core_count() + 1, 8))
+        running: dict[Future[_Outcome], Path] = {}
+        try:
+            with tqdm(total=len(self.plan.names), unit="file", disable=None if progress else True) as bar:
+                for source in self.plan.names:
+                    with self._failing_alone(source):
+                        running[self._submit(source, executor, not given)] = source
+                    self._collect(running, in_flight - 1, bar)
+                self._collect(running, 0, bar)
+        finally:
+            self._stop.set()
+            for future in running:
+                future.cancel()
+            if not given:
+                executor.shutdown(wait=False)
+            for folder in self._folders:
+                atomic.sweep(folder, self._prefix)
+        return FolderReport(
+            sorted(self.report.written), sorted(self.report.up_to_date), dict(sorted(self.report.failures.items()))
+        )
 
 
 def upscale_folder(
-    source: str | os.PathLike[str],
-    target: str | os.PathLike[str],
+    source: Place | Sequence[Place],
+    target: Place | None = None,
     model: Model | None = None,
     scale: float | None = None,
     *,
-    width: int | None = None,
-    height: int | None = None,
-    gpu: bool = False,
-    denoise: float | None = None,
     format: str | None = None,
-    metadata: str = "safe",
-    allow_loss: bool = False,
     overwrite: bool = False,
     progress: bool = True,
+    executor: Executor | None = None,
+    in_flight: int = 64,
+    **options: Any,
 ) -> FolderReport:
-    """Does `upscale_file` to every image under `source`, into the same tree under `target`.
+    """Does `upscale_file` to every picture, PDF and video under `source`, into the same tree under `target`.
 
     A bad file does not stop the run: look at the report's `failures`. A rerun redoes only the files
     whose input, model or settings have changed.
 
     Args:
-        format: An ending such as "png" for all outputs. By default each keeps its name and format.
+        source: A folder; or a list of files and folders, each of which goes into `target` under its own name.
+        target: By default it is beside the folder: scans_x2.
+        format: An ending such as "png" for all pictures. By default each keeps its name and format.
         overwrite: Also replace files that no earlier run wrote. Inputs are never replaced.
+        executor: Where the files are enlarged, such as a Dask client's `get_executor()`. Its workers must see the
+            same paths. By default, threads of this process.
+        in_flight: The most files that are handed to it at once.
+        options: The other keywords of `upscale_file`, such as `width`, `denoise`, `quality` and `metadata`.
     """
-    source, target = Path(source), Path(target)
-    job = FileJob(Request(model, scale, width, height, gpu, denoise), metadata, allow_loss)
-    ending = f".{format.lower().lstrip('.')}" if format else None
-    new_format = format_for_ending(target / f"*{ending}") if ending else None
-    if target.resolve() == source.resolve() or target.is_file():
-        raise InputError(f"{target}: the output must be a folder other than the input")
-    names = _output_names(_inputs(source, target), ending)
-    if not names:
-        raise InputError(f"{source} holds no images")
-    run = _Run(job, new_format, Ledger(target), overwrite, {(source / path).resolve() for path in names})
-    # The readers silence warnings, which threads cannot do safely. This puts the caller's filters back.
-    with warnings.catch_warnings():
-        report = _process_all(run, source, target, names, progress)
-    run.ledger.compact()
-    return report
+    job = FileJob.create(model=model, scale=scale, **options)
+    sources = Path(source) if isinstance(source, str | os.PathLike) else [*map(Path, source)]
+    if target is None:
+        if not isinstance(sources, Path):
+            raise InputError("several inputs need a folder for their results")
+        target = os.path.abspath(sources) + job.request.mark  # noqa: PTH100
+    if in_flight < 1:
+        raise InputError(f"in_flight must be at least 1; received {in_flight!r}")
+    planned = plan(sources, Path(target), format and as_ending(format))
+    with Ledger.held(Path(target)) as ledger:
+        return _Run(job, planned, Path(target), ledger, overwrite).run(executor, in_flight, progress)

@@ -3,9 +3,11 @@
 import itertools
 import math
 import numbers
+import os
 from dataclasses import dataclass, fields
-from functools import cached_property, lru_cache
-from typing import NamedTuple
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 from keras_symsr.errors import InputError
 from keras_symsr.inference.choice import Model, engine_for
@@ -44,6 +46,10 @@ class Request:
     height: int | None = None
     gpu: bool = False
     denoise: float | None = None
+    wrap: bool = False
+    alpha: str = "opacity"
+    if TYPE_CHECKING:
+        _single: ClassVar[Engine]
 
     def __post_init__(self) -> None:
         scale = self.scale
@@ -54,7 +60,11 @@ class Request:
         for name, side in (("width", self.width), ("height", self.height)):
             if side is not None and not (isinstance(side, int | numbers.Integral) and side > 0):
                 raise InputError(f"{name} must be a whole number of pixels; received {side!r}")
-        # This also refuses a bad model before any work.
+        if self.alpha not in ("opacity", "data"):
+            raise InputError(f"alpha must be 'opacity' or 'data'; received {self.alpha!r}")
+        if not self._family:
+            # Once, and so a bad model is refused before any work.
+            object.__setattr__(self, "_single", engine_for(self.model, self.gpu))
         scales = self._scales
         if scale == 1 and 1 not in scales:
             raise InputError(f"this model only enlarges, so at scale 1 it would do nothing: {DEFAULT_FAMILY} cleans")
@@ -62,15 +72,26 @@ class Request:
             contract = self._engine(scales[0]).contract if self.denoise else Contract(1)
             contract.check_denoise(self.denoise)
 
-    @cached_property
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        """For another process, which loads the model itself and may be in any folder."""
+        model, *others = (getattr(self, field.name) for field in fields(self))
+        is_file = isinstance(model, str | os.PathLike) and Path(model).suffix == ".keras"
+        return Request, (Path(model).absolute() if is_file else model, *others)
+
+    @property
     def _family(self) -> dict[int, str]:
         name = DEFAULT_FAMILY if self.model is None else self.model
         return family_members(name) if isinstance(name, str) else {}
 
-    @cached_property
-    def _single(self) -> Engine:
-        assert self.model is not None
-        return engine_for(self.model, self.gpu)
+    @property
+    def mark(self) -> str:
+        """What a result's name gets, if none is given."""
+        sides = "".join(f"_{side}{letter}" for side, letter in ((self.width, "w"), (self.height, "h")) if side)
+        return sides or f"_x{self._own_factor:g}"
+
+    @property
+    def _own_factor(self) -> float:
+        return self.scale or (2 if self._family else self._scales[0])
 
     @property
     def _scales(self) -> tuple[int, ...]:
@@ -82,7 +103,7 @@ class Request:
     def size(self, width: int, height: int) -> tuple[int, int]:
         """With both a width and a height, the picture fits within them."""
         stated = [side / old for side, old in ((self.width, width), (self.height, height)) if side]
-        factor = min(stated, default=self.scale or (2 if self._family else self._single.contract.scale))
+        factor = min(stated, default=self._own_factor)
         size = max(1, math.floor(width * factor + 0.5)), max(1, math.floor(height * factor + 0.5))
         if min(size[0] / width, size[1] / height) > MAX_FACTOR or size[0] * size[1] > MAX_OUTPUT_PIXELS:
             limits = f"{MAX_FACTOR} times and {MAX_OUTPUT_PIXELS // 10**6} million pixels"

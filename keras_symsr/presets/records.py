@@ -14,7 +14,7 @@ from keras_symsr.errors import InputError
 
 FILES = Path(__file__).with_name("files")
 INDEX = FILES / "index.json"
-DEFAULT_FAMILY = "symsr_base"
+DEFAULT_FAMILY, VIDEO_FAMILY = "symsr_base", "symsr_small"
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,17 @@
-"""Lines up a scan with one at twice its resolution: a template search, refined by OpenCV's ECC."""
+"""Lines up a scan with one at twice its resolution: a template search, refined by least squares."""
 
 import math
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
+from scipy import ndimage, signal
 
-_COARSE_SIDE, _FINEST_PIXELS = 300, 2_500_000
+from keras_symsr.scanner.filters import blurred, moved, reduced, turned, warped
+
+_COARSE_SIDE, _FINEST_PIXELS = 300, 1_200_000
 _ANGLES = np.arange(-3, 3.1, 0.75)
-_ECC_STOP = cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 40, 1e-6
+# The refinement ends when no pixel moves by more than this, or after so many steps.
+_SETTLED_PIXELS, _MOST_STEPS = 0.003, 30
 # Of the mid frequencies, once aligned.
 LEAST_LIKENESS = 0.75
 
@@ -37,30 +40,14 @@ class Alignment:
         return _rescaled(self.matrix, 2)
 
 
-def halved(plane: np.ndarray) -> np.ndarray:
-    height, width = plane.shape[0] // 2, plane.shape[1] // 2
-    return cv2.resize(plane[: 2 * height, : 2 * width], (width, height), interpolation=cv2.INTER_AREA)
-
-
 def _rescaled(matrix: np.ndarray, factor: float) -> np.ndarray:
     """The same map between images `factor` times the size, whose pixel centres are not multiples of the old."""
     zoom = np.array([[factor, 0, (factor - 1) / 2], [0, factor, (factor - 1) / 2], [0, 0, 1]])
     return zoom @ matrix @ np.linalg.inv(zoom)
 
 
-def _moved(x: float, y: float) -> np.ndarray:
-    return np.array([[1, 0, x], [0, 1, y], [0, 0, 1]], float)
-
-
-def warped(
-    plane: np.ndarray, matrix: np.ndarray, shape: tuple[int, ...], interpolation: int = cv2.INTER_LANCZOS4
-) -> np.ndarray:
-    flags = interpolation | cv2.WARP_INVERSE_MAP
-    return cv2.warpAffine(plane, matrix[:2], (shape[1], shape[0]), flags=flags, borderMode=cv2.BORDER_REPLICATE)
-
-
 def _band(plane: np.ndarray, fine: float = 1, coarse: float = 4) -> np.ndarray:
-    return cv2.GaussianBlur(plane, (0, 0), fine) - cv2.GaussianBlur(plane, (0, 0), coarse)
+    return blurred(plane, fine) - blurred(plane, coarse)
 
 
 def _coarse_match(low: np.ndarray, high: np.ndarray) -> np.ndarray:
@@ -68,18 +55,20 @@ def _coarse_match(low: np.ndarray, high: np.ndarray) -> np.ndarray:
     if low.size > 1.2 * high.size:
         return np.linalg.inv(_coarse_match(high, low))
     height, width = (max(16, min(a, b) * 6 // 10) for a, b in zip(low.shape, high.shape, strict=True))
-    corner = _moved((low.shape[1] - width) / 2, (low.shape[0] - height) / 2)
+    corner = moved((low.shape[1] - width) / 2, (low.shape[0] - height) / 2)
     padding = min(height, width) // 3
     searched, low = np.pad(_band(high, 1, 8), padding), _band(low, 1, 8)
+    energies = signal.fftconvolve(np.square(searched, dtype=float), np.ones((height, width)), "valid")
     # Padding is flat, and a normalised score over a flat window would be noise.
-    searched += np.random.default_rng(0).normal(0, 0.05 * searched.std() + 1e-6, searched.shape).astype(np.float32)
-    best = -2.0, np.eye(3)
+    sizes = np.sqrt(energies + 0.01 * energies.mean() + 1e-12)
+    best = -np.inf, np.eye(3)
     for angle in sorted(_ANGLES, key=abs):
-        cut = corner @ np.vstack([cv2.getRotationMatrix2D((width / 2, height / 2), angle, 1), [0, 0, 1]])
-        scores = cv2.matchTemplate(searched, warped(low, cut, (height, width), cv2.INTER_CUBIC), cv2.TM_CCOEFF_NORMED)
-        _, score, _, (x, y) = cv2.minMaxLoc(scores)
-        if score > best[0]:
-            best = score, _moved(x - padding, y - padding) @ np.linalg.inv(cut)
+        cut = corner @ turned(angle, width / 2, height / 2)
+        template = warped(low, cut, (height, width))
+        scores = signal.correlate(searched, template, "valid", "fft") / (sizes * (np.linalg.norm(template) + 1e-12))
+        if scores.max() > best[0]:
+            y, x = np.unravel_index(scores.argmax(), scores.shape)
+            best = scores.max(), moved(int(x) - padding, int(y) - padding) @ np.linalg.inv(cut)
     return best[1]
 
 
@@ -96,19 +85,31 @@ def overlap(matrix: np.ndarray, low_shape: tuple[int, ...], high_shape: tuple[in
 
 
 def _refined(low: np.ndarray, high: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """Lucas and Kanade's steps: the warped scan is fitted as the other, times a gain, plus a small affine motion of it."""
     rows, columns = overlap(matrix, low.shape, high.shape)
-    start = (matrix @ _moved(columns.start, rows.start))[:2].astype(np.float32)
     # Without the low frequencies, uneven lighting cannot pull on the fit.
     template, image = _band(low, 1, 8)[rows, columns], _band(high, 1, 8)
-    _, found = cv2.findTransformECC(template, image, start, cv2.MOTION_AFFINE, _ECC_STOP, None, 1)  # type: ignore[call-overload]
-    return np.vstack([found, [0, 0, 1]]) @ _moved(-columns.start, -rows.start)
+    if min(template.shape) < 16:
+        raise np.linalg.LinAlgError("the scans hardly overlap")
+    (y, x), (down, across) = np.indices(template.shape) / max(template.shape), np.gradient(template)
+    design = np.array([across * x, across * y, across, down * x, down * y, down, template]).reshape(7, -1)
+    matrix, normal = matrix @ moved(columns.start, rows.start), design @ design.T
+    for _ in range(_MOST_STEPS):
+        *motion, gain = np.linalg.solve(normal, design @ warped(image, matrix, template.shape, order=1).ravel())
+        if not gain > 0:
+            raise np.linalg.LinAlgError("the scans are not alike")
+        step = np.reshape([*motion, 0, 0, 0], (3, 3)) / gain
+        matrix = matrix @ np.linalg.inv(np.eye(3) + step / [max(template.shape), max(template.shape), 1])
+        if np.abs(step).sum(axis=1).max() < _SETTLED_PIXELS:
+            break
+    return matrix @ moved(-columns.start, -rows.start)
 
 
 def _exposure(low: np.ndarray, high: np.ndarray) -> tuple[float, float]:
     """Fitted with second derivatives beside the gain, so that the difference in blur is not taken for contrast."""
     clipped = ((np.maximum(low, high) > 0.995) | (np.minimum(low, high) < 0.005)).astype(np.float32)
-    low, high, clipped = (cv2.GaussianBlur(plane, (0, 0), 3) for plane in (low, high, clipped))
-    terms = [high, np.ones_like(high), *(cv2.Sobel(high, -1, dx, dy, ksize=1) for dx, dy in ((2, 0), (0, 2)))]
+    low, high, clipped = (blurred(plane, 3) for plane in (low, high, clipped))
+    terms = [high, np.ones_like(high), *(ndimage.correlate1d(high, [1, -2, 1], axis) for axis in (0, 1))]
     usable = clipped[::2, ::2] <= max(0.05, np.percentile(clipped[::2, ::2], 20))
     design = np.stack([term[::2, ::2][usable] for term in terms], axis=1).astype(np.float64)
     gain, offset, *_ = np.linalg.lstsq(design, low[::2, ::2][usable])[0]
@@ -117,9 +118,9 @@ def _exposure(low: np.ndarray, high: np.ndarray) -> tuple[float, float]:
 
 def align(low: np.ndarray, high: np.ndarray) -> Alignment | None:
     """None if the two do not show the same page, at resolutions a factor of two apart."""
-    levels = [(low, halved(high))]
+    levels = [(low, reduced(high))]
     while max(levels[-1][0].shape) > _COARSE_SIDE and min(*levels[-1][0].shape, *levels[-1][1].shape) >= 96:
-        levels.append((halved(levels[-1][0]), halved(levels[-1][1])))
+        levels.append((reduced(levels[-1][0]), reduced(levels[-1][1])))
     matrix = _rescaled(_coarse_match(*levels[-1]), 0.5)
     try:
         for level_low, level_high in reversed(levels):
@@ -127,11 +128,11 @@ def align(low: np.ndarray, high: np.ndarray) -> Alignment | None:
             # Six numbers are settled long before the finest level of a large scan.
             if level_low.size <= _FINEST_PIXELS or level_low is levels[-1][0]:
                 matrix = _refined(level_low, level_high, matrix)
-    except (cv2.error, np.linalg.LinAlgError):
+    except np.linalg.LinAlgError:
         return None
     shared = overlap(matrix, low.shape, levels[0][1].shape)
-    low, reduced = low[shared], warped(levels[0][1], matrix, low.shape)[shared]
+    low, placed = low[shared], warped(levels[0][1], matrix, low.shape)[shared]
     if min(low.shape) < 16 or np.abs(np.linalg.svd(matrix[:2, :2])[1] - 1).max() > 0.05:
         return None
-    likeness = float(np.corrcoef(_band(low)[::2, ::2].ravel(), _band(reduced)[::2, ::2].ravel())[0, 1])
-    return Alignment(matrix, likeness, *_exposure(low, reduced)) if likeness >= LEAST_LIKENESS else None
+    likeness = float(np.corrcoef(_band(low)[::2, ::2].ravel(), _band(placed)[::2, ::2].ravel())[0, 1])
+    return Alignment(matrix, likeness, *_exposure(low, placed)) if likeness >= LEAST_LIKENESS else None

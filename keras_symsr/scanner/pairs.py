@@ -3,12 +3,12 @@
 import itertools
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from keras_symsr.errors import InputError
 from keras_symsr.imaging.resize import inset
-from keras_symsr.scanner.alignment import Alignment, align, halved, overlap, warped
+from keras_symsr.scanner.alignment import Alignment, align, overlap
+from keras_symsr.scanner.filters import blurred, reduced, warped
 from keras_symsr.scanner.scans import Scan
 
 # In the low scan's pixels: what a tile predicts, and what it has around that to look at.
@@ -65,7 +65,7 @@ def _agreeing(tiles: Tiles) -> np.ndarray:
     """False for tiles where the passes differ by more than blur: a speck of dust, a curled corner, a margin."""
     ratios = []
     for low, high in zip(tiles.lows, tiles.highs, strict=True):
-        low, high = (cv2.GaussianBlur(plane, (0, 0), 2) for plane in (low, halved(high)))
+        low, high = (blurred(plane, 2) for plane in (low, reduced(high)))
         ratios.append((low - high).std() / (min(low.std(), high.std()) + 0.02))
     return np.array(ratios) <= max(0.15, 3 * np.median(ratios)) if ratios else np.zeros(0, bool)
 
@@ -79,10 +79,10 @@ def _pair(low: Scan, high: Scan, rng: np.random.Generator) -> Pair | None:
     lows = np.zeros((len(corners), _SPAN, _SPAN), np.float32)
     highs = np.zeros((len(corners), 2 * _SPAN, 2 * _SPAN), np.float32)
     for n, (y, x) in enumerate(corners):
-        # The input is never resampled, since its blur is what is to be learnt. The target is, once, by Lanczos.
+        # The input is never resampled, since its blur is what is to be learnt. The target is, once, by a quintic spline.
         lows[n] = low_plane[y : y + _SPAN, x : x + _SPAN]
         highs[n] = warped(
-            high_plane, alignment.fine_matrix @ [[1, 0, 2 * x], [0, 1, 2 * y], [0, 0, 1]], highs.shape[1:]
+            high_plane, alignment.fine_matrix @ [[1, 0, 2 * x], [0, 1, 2 * y], [0, 0, 1]], highs.shape[1:], order=5
         )
     tiles = Tiles(lows, (highs * alignment.gain + alignment.offset).clip(0, 1))
     # Five cells of a 5x5 grid over the page, so that the same parts are held out at every resolution.

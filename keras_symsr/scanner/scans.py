@@ -7,15 +7,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
 
-import cv2
 import numpy as np
 
 from keras_symsr.errors import InputError, naming
 from keras_symsr.images import convert
-from keras_symsr.images.formats import image_files
+from keras_symsr.images.folders import image_files
 from keras_symsr.images.picture import Page
 from keras_symsr.images.read import read_picture
 from keras_symsr.imaging.resize import luma, to_unit
+from keras_symsr.scanner.filters import blurred, reduced
 
 log = logging.getLogger(__name__)
 
@@ -73,11 +73,10 @@ def _scans_in(path: Path, stated: float | None) -> list[Scan]:
 
 def _check_not_blank(scan: Scan) -> None:
     plane = scan.plane()
-    reduction = max(1, max(plane.shape) // 1000)
-    small = cv2.resize(plane, None, fx=1 / reduction, fy=1 / reduction, interpolation=cv2.INTER_AREA)
+    small = reduced(plane, max(1, max(plane.shape) // 1000))
     # The middle only: the edge of a blank sheet still casts a shadow.
     small = small[len(small) // 16 : -len(small) // 16, small.shape[1] // 16 : -small.shape[1] // 16]
-    marks = np.abs(cv2.GaussianBlur(small, (0, 0), 1.5) - cv2.GaussianBlur(small, (0, 0), 6))
+    marks = np.abs(blurred(small, 1.5) - blurred(small, 6))
     # Noise alone stays within five times its own median.
     if np.percentile(marks, 99.8) < min(0.02, max(0.002, 6 * np.median(marks))):
         raise InputError(f"{scan.name}: the page is blank; calibration needs one full of text or pictures")

@@ -6,20 +6,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import cv2
 import numpy as np
 from PIL import Image
+from scipy import ndimage
 
 from keras_symsr.atomic import atomic_path, refuse_existing
 from keras_symsr.data import drawn
 from keras_symsr.errors import InputError
-from keras_symsr.imaging.resize import from_unit, to_unit
+from keras_symsr.imaging.resize import bicubic, from_unit, to_unit
+from keras_symsr.scanner.filters import by_area, moved, turned, warped
 
 _A4_INCHES = 11.69, 8.27
 
 
-def drawn_page(dpi: int = 400, seed: int = 0, inches: tuple[float, float] = _A4_INCHES) -> np.ndarray:
-    """An 8-bit grey page of text, shapes and line art, in panels of several sizes."""
+def drawn_page(
+    dpi: int = 400, seed: int = 0, inches: tuple[float, float] = _A4_INCHES, photographs: Sequence[np.ndarray] = ()
+) -> np.ndarray:
+    """An 8-bit grey page of text, shapes and line art, in panels of several sizes, or first the grey `photographs`."""
     rng = np.random.default_rng(seed)
     height, width = (round(side * dpi) for side in inches)
     page, margin = np.full((height, width), 235, np.uint8), width // 24
@@ -27,8 +30,9 @@ def drawn_page(dpi: int = 400, seed: int = 0, inches: tuple[float, float] = _A4_
     kinds = list(drawn.PAINTERS)
     for n, (row, column) in enumerate(np.ndindex((height - 2 * margin) // side, 3)):
         panel = drawn.scene(kinds[(n + row) % 3], max(64, int(min(side, 900) / rng.uniform(1.5, 3.5))), rng)
+        panel = photographs[n] if n < len(photographs) else panel
         y, x = margin + row * side, margin + column * side
-        page[y : y + side, x : x + side] = cv2.resize(panel, (side, side), interpolation=cv2.INTER_CUBIC) * 0.85 + 15
+        page[y : y + side, x : x + side] = bicubic(panel, side, side).clip(0, 255) * 0.85 + 15
     return page
 
 
@@ -59,19 +63,15 @@ class SimulatedScanner:
         # Four samples a pixel are enough to carry the blur, and far cheaper than the page's own.
         fine = min(4, math.ceil(pitch))
         image = to_unit(page[: round(height * pitch), : round(width * pitch)])
-        image = cv2.resize(image, (width * fine, height * fine), interpolation=cv2.INTER_AREA)
+        image = np.atleast_3d(by_area(image, height * fine, width * fine))
         if not aligned:
-            move: np.ndarray = cv2.getRotationMatrix2D(
-                (width * fine / 2, height * fine / 2), rng.uniform(-1, 1) * self.skew, 1
-            )
-            move[:, 2] += rng.uniform(-1, 1, 2) * self.shift * fine
-            image = cv2.warpAffine(
-                image, move, image.shape[1::-1], flags=cv2.INTER_LANCZOS4, borderMode=cv2.BORDER_REPLICATE
-            )
-            image = image * (1 + rng.uniform(-0.5, 0.5) * self.gain)
-        across, along = (max(sigma * fine, 0.01) for sigma in self.blur)
-        image = cv2.GaussianBlur(image, (0, 0), sigmaX=across, sigmaY=along, borderType=cv2.BORDER_REFLECT)
-        image = cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA)
+            turn = turned(rng.uniform(-1, 1) * self.skew, width * fine / 2, height * fine / 2)
+            move = np.linalg.inv(moved(*rng.uniform(-1, 1, 2) * self.shift * fine) @ turn)
+            image = np.dstack([warped(plane, move, plane.shape) for plane in np.moveaxis(image, 2, 0)])
+            image = image * np.float32(1 + rng.uniform(-0.5, 0.5) * self.gain)
+        across, along = (sigma * fine for sigma in self.blur)
+        image = by_area(ndimage.gaussian_filter(image, (along, across, 0)), height, width)
+        image = image.reshape(height, width, *page.shape[2:])
         return from_unit(image + rng.standard_normal(image.shape, np.float32) * (self.noise / 255), np.uint8)
 
     def write_scans(

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterator
 
-import cv2
 import keras
 import numpy as np
+from scipy import ndimage
 
 from keras_symsr.imaging import d4
 from keras_symsr.imaging.resize import bicubic, inset
@@ -14,7 +14,7 @@ from keras_symsr.models.folding import Probe
 from keras_symsr.models.plain_layers import first_conv
 from keras_symsr.models.upscaler import Upscaler
 from keras_symsr.presets.storage import load
-from keras_symsr.scanner.alignment import halved
+from keras_symsr.scanner.filters import blurred, reduced
 from keras_symsr.scanner.pairs import CONTEXT, Pair, Tiles
 from keras_symsr.training.examples import Example
 from keras_symsr.training.loop import rounds, stepper_for
@@ -31,7 +31,7 @@ _FLIPS = [element for element in d4.ELEMENTS if not element.transpose]
 def noise_level(tiles: Tiles) -> float:
     """The sensor's noise, from the finest diagonal detail, where blur has left little else."""
     weights = np.outer([1, -2, 1], [1, -2, 1]).astype(np.float32) / 6
-    levels = [inset(cv2.filter2D(low, -1, weights), 1).std() for low in tiles.lows if low.min() > 0 and low.max() < 1]
+    levels = [inset(ndimage.correlate(low, weights), 1).std() for low in tiles.lows if low.min() > 0 and low.max() < 1]
     return float(np.percentile(levels, 15)) if levels else 0.0
 
 
@@ -46,9 +46,9 @@ def _examples(pairs: list[Pair], rng: np.random.Generator) -> Iterator[tuple[np.
             yield contrast * low + added, contrast * high
             if rng.random() < 0.5:
                 # So soft that the scanner's own blur no longer counts: there is only noise to remove.
-                smooth = contrast * cv2.GaussianBlur(high, (0, 0), rng.uniform(6, 12))
+                smooth = contrast * blurred(high, rng.uniform(6, 12))
                 added = noise * rng.uniform(0.5, 2) * rng.standard_normal(low.shape, np.float32)
-                yield halved(smooth) + added, smooth
+                yield reduced(smooth) + added, smooth
 
 
 def _untied(preset: Upscaler) -> Upscaler:

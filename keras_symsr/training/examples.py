@@ -13,7 +13,7 @@ from keras_symsr.data import drawn
 from keras_symsr.data.documents import Scribe, font_families
 from keras_symsr.data.pairs import Pair, partners, read_pair
 from keras_symsr.errors import InputError
-from keras_symsr.images.formats import image_files
+from keras_symsr.images.folders import image_files
 from keras_symsr.images.read import read_pixels
 from keras_symsr.imaging.resize import bicubic, from_unit, luma, to_unit
 from keras_symsr.runtime.network import Contract
@@ -124,7 +124,7 @@ def filling_the_range(examples: list[Example]) -> list[Example]:
 def _zoomed(high: np.ndarray, zoom: float) -> np.ndarray:
     size = round(high.shape[1] * zoom), round(high.shape[0] * zoom)
     planes = [Image.fromarray(plane).resize(size, Image.Resampling.LANCZOS) for plane in high.transpose(2, 0, 1)]
-    return np.dstack(planes)
+    return np.dstack([np.asarray(plane) for plane in planes])
 
 
 def with_copies_and_drawings(examples: list[Example], recipe: Recipe, contract: Contract) -> Iterator[Example]:

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 from PIL import Image
 
@@ -16,3 +17,12 @@ def enlarge():
         return upscale_file(source, source.with_name(f"out{ending or source.suffix}"), QUICK, overwrite=True, **options)
 
     return run
+
+
+@pytest.fixture
+def picture():
+    """A colour ramp of 64x48, with a white disc in its upper left quarter."""
+    y, x = np.mgrid[:48, :64]
+    pixels = np.dstack([40 + 3 * x, 40 + 3 * y, np.full(x.shape, 110)]).astype(np.uint8)
+    pixels[np.hypot(y - 12, x - 16) < 7] = 255
+    return pixels

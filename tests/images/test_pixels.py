@@ -6,7 +6,6 @@ import tifffile
 from PIL import Image, ImageSequence
 
 from keras_symsr import upscale
-from keras_symsr.images import write_streamed
 from keras_symsr.images.read import read_pixels
 from keras_symsr.imaging import raster
 from keras_symsr.imaging.metrics import psnr
@@ -162,7 +161,6 @@ def test_a_moving_shape_on_a_transparent_gif_leaves_no_trail(tmp_path, enlarge):
 @pytest.mark.parametrize("ending", [".png", ".tif", ".ppm"])
 def test_an_image_too_large_to_hold_streams_without_seams(tmp_path, enlarge, monkeypatch, ending):
     monkeypatch.setattr(raster, "STRIP_PIXELS", 2000)
-    monkeypatch.setattr(write_streamed, "_MOST_BYTES_IN_MEMORY", 0)
     pixels = (noise(300, 40, 3) * 255).astype(np.uint8)
     Image.fromarray(pixels).save(tmp_path / f"in{ending}")
     np.testing.assert_array_equal(Image.open(enlarge(tmp_path / f"in{ending}")), upscale(pixels, QUICK))

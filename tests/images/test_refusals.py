@@ -30,12 +30,6 @@ def test_a_tiff_cut_between_pages_is_not_taken_for_a_shorter_one(tmp_path, photo
         enlarge(tmp_path / "in.tif")
 
 
-def test_nan_pixels(tmp_path, enlarge):
-    tifffile.imwrite(tmp_path / "in.tif", np.full((4, 5), np.nan, np.float32))
-    with pytest.raises(InputError, match=r"in\.tif: the image has NaN"):
-        enlarge(tmp_path / "in.tif")
-
-
 def test_past_the_pixel_limit_the_header_is_enough(tmp_path, photo, enlarge):
     photo.save(tmp_path / "in.png")
     data = bytearray((tmp_path / "in.png").read_bytes())

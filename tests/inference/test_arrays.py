@@ -150,7 +150,6 @@ def test_threads_can_share_a_model():
         (np.zeros((1, 9, 9, 3)), {}, "shape"),
         (np.zeros((0, 9)), {}, "empty"),
         (np.zeros((9, 9), int), {}, "int64"),
-        (np.full((9, 9), np.nan), {}, "NaN"),
         ("photo.png", {}, "upscale_file"),
         (np.broadcast_to(np.uint8(0), (30000, 30000)), {}, "limit"),
         (np.zeros((9, 9)), {"scale": -1}, "scale"),
@@ -165,3 +164,18 @@ def test_threads_can_share_a_model():
 def test_bad_input_names_its_cause(image, options, cause):
     with pytest.raises(InputError, match=cause):
         upscale(image, **options)
+
+
+@pytest.mark.parametrize("options", [{}, {"model": "symsr_tiny", "scale": 1.25}, {"model": "symsr_tiny", "scale": 6}])
+@pytest.mark.parametrize("channels", [3, 4])
+def test_a_wrapped_texture_equals_the_middle_of_its_repetition(options, channels):
+    texture = np.dstack([sample()[30:78, 90:142], sample()[130:178, 90:142, 0] // 128 * 255])[..., :channels]
+    wrapped = upscale(texture, wrap=True, **options)
+    height, width, _ = wrapped.shape
+    assert levels_apart(wrapped, upscale(np.tile(texture, (3, 3, 1)), **options)[height:-height, width:-width]) <= 1
+
+
+def test_alpha_as_data_keeps_the_colour_under_it():
+    colours, gloss = sample()[30:50, 90:120], np.tile(np.uint8([0, 200]).repeat(15), (20, 1))
+    result = upscale(np.dstack([colours, gloss]), QUICK, alpha="data")
+    np.testing.assert_array_equal(result, np.dstack([upscale(colours, QUICK), upscale(gloss, QUICK)]))

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 import keras_symsr
-from keras_symsr.images.formats import image_files
+from keras_symsr.images.folders import image_files
 from keras_symsr.images.read import read_pixels
 from keras_symsr.imaging.metrics import mean_score
 from keras_symsr.imaging.resize import degrade

@@ -22,7 +22,8 @@ def _cost(name: str, parity: bool) -> str:
     model, count = starting_model(recipe), _STEPS * recipe.batch_size
     stepper = stepper_for(model, Plan(10_000, recipe.batch_size, 0.001), parity=parity)
     sides, planes = (recipe.patch_size + 2 * model.halo, 3 * recipe.patch_size), model.contract.planes
-    patches = Patches(*(rng.random((count, n, n, planes), np.float32) for n in sides), np.zeros((count, 1, 1, 1), "f"))
+    inputs, targets = (rng.random((count, side, side, planes), np.float32) for side in sides)
+    patches = Patches(inputs, targets, np.zeros((count, 1, 1, 1), np.float32))
     # Past the first steps, which each have an eigendecomposition.
     stepper.fit(patches)
     start, processor_start = time.perf_counter(), time.process_time()

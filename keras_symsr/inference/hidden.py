@@ -1,4 +1,4 @@
-"""Transparency: hidden colour must not bleed into the visible, and edges must not ring."""
+"""Transparent pixels and those with no data: what is hidden must not bleed into the rest, nor edges ring."""
 
 import functools
 
@@ -34,6 +34,30 @@ def spread_visible_colour(colours: np.ndarray, alpha: np.ndarray, radius: int) -
     surroundings = sums[..., :-1] / np.maximum(sums[..., -1:], 1e-20)
     trust = np.minimum(1, _TRUSTED_RATIO * 9 * weight / np.maximum(near[..., -1:], 1e-20))
     return from_unit(trust * unit + (1 - trust) * surroundings, colours.dtype)
+
+
+def holes(samples: np.ndarray, no_data: float | None) -> np.ndarray:
+    """Where there is no data: the stated value, and any float that is no number or is at the end of float32's range."""
+    found = ~(np.abs(samples) < np.float32(3.4e38)) if samples.dtype.kind == "f" else np.zeros(samples.shape, bool)
+    return found if no_data is None else found | (samples == no_data)
+
+
+def with_holes_filled(window: np.ndarray, missing: np.ndarray, radius: int) -> np.ndarray:
+    """Each channel's holes take the mean of the data around them, as hidden colour does."""
+    filled = np.where(missing, 0, window)
+    for channel in np.flatnonzero(missing.any(axis=(0, 1))):
+        plane, hole = filled[..., channel : channel + 1], missing[..., channel : channel + 1]
+        np.copyto(plane, spread_visible_colour(plane, (~hole).astype(np.float32), radius), where=hole)
+    return filled
+
+
+def with_holes_restored(enlarged: np.ndarray, nearest: np.ndarray, no_data: float | None) -> np.ndarray:
+    """`nearest` has the source's sample for each of `enlarged`."""
+    if no_data is not None and enlarged.dtype.kind != "f":
+        # Data must not come to look like a hole.
+        step = -1 if no_data == np.iinfo(enlarged.dtype).max else 1
+        enlarged = np.where(enlarged == no_data, no_data + step, enlarged).astype(enlarged.dtype)
+    return np.where(holes(nearest, no_data), nearest, enlarged)
 
 
 def remove_ringing(enlarged: np.ndarray, alpha: np.ndarray, above: int) -> None:
