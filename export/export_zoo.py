@@ -7,19 +7,15 @@ import argparse
 import importlib
 import sys
 import tempfile
-from collections.abc import Callable
 from pathlib import Path
-from typing import TypeAlias
 
 import cv2
 import numpy as np
 
 import keras_symsr
-from keras_symsr.exporters.options import format_for
+from keras_symsr.exporters.options import Run, format_for
 from keras_symsr.imaging import d4
 from keras_symsr.presets.records import presets
-
-Run: TypeAlias = Callable[[np.ndarray], np.ndarray]
 
 SHAPES = (1, 1, 1, 3), (2, 5, 18, 3), (1, 23, 10, 3)
 MOST_ERROR, MOST_ASYMMETRY = 1e-4, 1e-5

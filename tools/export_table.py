@@ -1,6 +1,6 @@
 """Size, error and latency of exports, by format and precision.
 
-python -m tools.export_table SET5 CALIBRATION_IMAGES [--write]
+python -m tools.export_table SET5 [--write]
 """
 
 import argparse
@@ -11,7 +11,8 @@ from pathlib import Path
 import numpy as np
 
 import keras_symsr
-from export.export_zoo import Run, runner
+from export.export_zoo import runner
+from keras_symsr.exporters.options import Run
 from keras_symsr.images.folders import image_files
 from keras_symsr.images.read import read_pixels
 from keras_symsr.imaging.metrics import mean_score
@@ -19,7 +20,7 @@ from keras_symsr.imaging.resize import degrade, from_unit, to_unit
 from tools.benchmark.timing import interleaved, photo
 from tools.doc_tables import hardware, publish, table
 
-PRESETS = "symsr_small_x3", "fsrcnn_sef_x3"
+PRESETS = "symsr_small_x3", "symsr_photo_x3", "fsrcnn_sef_x3"
 KINDS = [("savedmodel", "float32")] + [(f, p) for f in ("tflite", "onnx") for p in ("float32", "float16", "int8")]
 
 
@@ -28,7 +29,7 @@ def _mean_psnr(run: Run, pairs: list[tuple[np.ndarray, np.ndarray]]) -> float:
     return mean_score(results, (high for _, high in pairs), 3).psnr
 
 
-def main(test_set: Path, calibration: Path, write: bool) -> None:
+def main(test_set: Path, write: bool) -> None:
     pairs = [degrade(read_pixels(path), 3) for path in image_files(test_set)]
     rows, batch = [], to_unit(photo(320, 180))[None]
     with tempfile.TemporaryDirectory() as scratch:
@@ -36,9 +37,8 @@ def main(test_set: Path, calibration: Path, write: bool) -> None:
             model = keras_symsr.load(name)
             full = _mean_psnr(model, pairs)
             for format, precision in KINDS:
-                folder = calibration if precision == "int8" else None
                 path = Path(scratch, f"{name}_{precision}.{format}")
-                report = keras_symsr.export(model, path, precision=precision, calibration=folder)
+                report = keras_symsr.export(model, path, precision=precision)
                 run = runner(path)
                 lost, ms = full - _mean_psnr(run, pairs), interleaved({0: partial(run, batch)}, 3)[0]
                 figures = f"{report.size_bytes / 1000:.0f}", f"{report.largest_error:.0e}", f"{lost:z.3f}", f"{ms:.0f}"
@@ -50,6 +50,5 @@ def main(test_set: Path, calibration: Path, write: bool) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("test_set", type=Path)
-    parser.add_argument("calibration", type=Path)
     parser.add_argument("--write", action="store_true", help="update docs/export.md")
     main(**vars(parser.parse_args()))

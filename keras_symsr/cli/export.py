@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from keras_symsr.exporters.options import FORMATS, PRECISIONS
+from keras_symsr.exporters.options import DENOISE_INPUT, FORMATS, PRECISIONS
 
 NAME = "export"
 
@@ -11,6 +11,10 @@ NAME = "export"
 def size(text: str) -> tuple[int, int]:
     width, height = map(int, text.lower().split("x"))
     return height, width
+
+
+def strength(text: str) -> float | str:
+    return text if text == DENOISE_INPUT else float(text)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,12 +27,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--size", dest="shape", type=size, metavar="WIDTHxHEIGHT", help="fix the input's shape")
     add("--nchw", dest="layout", action="store_const", const="nchw", default="nhwc", help="channels first (ONNX)")
     add("--precision", choices=PRECISIONS, default="float32", help="of the learnt layers (TFLite and ONNX)")
-    add("--calibration", type=Path, metavar="FOLDER", help="typical input images, for int8")
+    add("--calibration", type=Path, metavar="FOLDER", help="typical images, to check int8's loss on")
+    add("--denoise", type=strength, metavar="N", help="a fixed strength (default: 0), or `input` for a second input")
     add("--overwrite", action="store_true", help="replace an existing export")
 
 
 def run(arguments: argparse.Namespace) -> None:
     from keras_symsr.exporters.exporting import export
 
-    names = "model", "path", "format", "channels", "dtype", "shape", "layout", "precision", "calibration", "overwrite"
-    print(export(**{name: getattr(arguments, name) for name in names}))
+    names = "model", "path", "format", "channels", "dtype", "shape", "layout", "precision", "calibration", "denoise"
+    print(export(**{name: getattr(arguments, name) for name in names}, overwrite=arguments.overwrite))

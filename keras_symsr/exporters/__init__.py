@@ -1,1 +1,1 @@
-"""Models as files for other runtimes, and as the graph that `upscale` runs."""
+"""Models as files for other runtimes."""

@@ -1,17 +1,19 @@
-"""Real pictures for checking and calibrating an export."""
+"""Real pictures for checking an export."""
 
 from pathlib import Path
 
 import numpy as np
 
 from keras_symsr.errors import InputError
+from keras_symsr.exporters.options import ExportOptions
 from keras_symsr.images.folders import image_files
 from keras_symsr.images.read import read_pixels
 from keras_symsr.imaging.resize import degrade, from_unit, luma, mirror_indices, to_unit
+from keras_symsr.runtime.network import Contract
 
 SAMPLE = Path(__file__).parent.parent / "sample.png"
 
-_CALIBRATION_IMAGES, _CALIBRATION_SHAPE = 32, (128, 128)
+_CALIBRATION_IMAGES, _CALIBRATION_SHAPE, _CALIBRATION_CROP = 32, (128, 128), (1024, 1024)
 
 
 def _middle(pixels: np.ndarray, shape: tuple[int, int], channels: int) -> np.ndarray:
@@ -23,17 +25,18 @@ def _middle(pixels: np.ndarray, shape: tuple[int, int], channels: int) -> np.nda
     return from_unit(luma(unit) if channels == 1 else np.broadcast_to(unit, (*shape, 3)), np.uint8)
 
 
-def check_pairs(shape: tuple[int, int] | None, scale: int, channels: int) -> list[tuple[np.ndarray, np.ndarray]]:
-    """Two (low, high) pairs: at two odd, non-square sizes, or both at the fixed `shape`."""
+def check_pairs(contract: Contract, options: ExportOptions) -> list[tuple[np.ndarray, np.ndarray]]:
+    """(low, high) pairs at two odd, non-square sizes or at the fixed one, and from the calibration images if any."""
     sample = read_pixels(SAMPLE)
-    pictures = (sample, shape or (61, 83)), (sample[::-1, ::-1], shape or (97, 45))
-    return [degrade(_middle(pixels, (h * scale, w * scale), channels), scale) for pixels, (h, w) in pictures]
-
-
-def calibration_batches(folder: Path, shape: tuple[int, int] | None, channels: int, dtype: str) -> list[np.ndarray]:
-    files = image_files(folder)
-    if not files:
-        raise InputError(f"{folder} holds no images to calibrate on")
-    chosen = files[:: -(-len(files) // _CALIBRATION_IMAGES)]
-    crops = [_middle(read_pixels(path), shape or _CALIBRATION_SHAPE, channels)[None] for path in chosen]
-    return crops if dtype == "uint8" else [to_unit(crop) for crop in crops]
+    pictures = [(sample, (61, 83)), (sample[::-1, ::-1], (97, 45))]
+    if options.calibration:
+        files = image_files(options.calibration)
+        if not files:
+            raise InputError(f"{options.calibration} holds no images to calibrate on")
+        chosen = files[:: -(-len(files) // _CALIBRATION_IMAGES)]
+        pictures += [(_middle(read_pixels(path), _CALIBRATION_CROP, 3), _CALIBRATION_SHAPE) for path in chosen]
+    pairs = []
+    for pixels, shape in pictures:
+        height, width = (side * contract.scale for side in options.shape or shape)
+        pairs.append(degrade(_middle(pixels, (height, width), contract.channels), contract.scale))
+    return pairs

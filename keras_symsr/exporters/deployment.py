@@ -1,78 +1,82 @@
-"""The function that every format holds."""
+"""What is to be written, whatever the format."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import keras
 import numpy as np
-import tensorflow as tf
 
 from keras_symsr import __version__
 from keras_symsr.errors import InputError
-from keras_symsr.exporters.content import calibration_batches
-from keras_symsr.exporters.options import INPUT_NAME, OUTPUT_NAME, ExportOptions
-from keras_symsr.layers.common import Tensor
-from keras_symsr.models.folded_model import FOLDED_NAME, plain_model
+from keras_symsr.exporters.lowering import LEARNT, Lowering, Map, Operators
+from keras_symsr.exporters.options import DENOISE_INPUT, ExportOptions
 from keras_symsr.models.folding import Probe
 from keras_symsr.models.upscaler import adjusted
-from keras_symsr.runtime.network import EPSILON, Contract, NotFoldableError
+from keras_symsr.runtime.network import EPSILON, Contract, Network, NotFoldableError
 
 # The gates' own would round to zero in float16. This one, and its reciprocal, are normal numbers there.
 _HALF_EPSILON = 2.0**-14
+# What a file that takes its strength as an input is checked at.
+_CHECKED_STRENGTH = 5
 
 
 @dataclass(frozen=True)
 class Deployment:
+    # What the export must equal.
     model: keras.Model
     contract: Contract
+    # None for a model that does not fold, which TensorFlow traces as it is.
+    network: Network | None
     options: ExportOptions
-    # Float NHWC batches of one, for int8.
-    calibration: list[np.ndarray]
 
-    @property
-    def spec(self) -> tf.TensorSpec:
-        sides = (1, *self.options.shape) if self.options.shape else (None, None, None)
-        return tf.TensorSpec((*sides, self.contract.channels), self.options.dtype, name=INPUT_NAME)
+    @classmethod
+    def of(cls, model: keras.Model, channels: int | None, options: ExportOptions) -> "Deployment":
+        probe = Probe(
+            adjusted(model, channels, _CHECKED_STRENGTH if isinstance(options.denoise, str) else options.denoise)
+        )
+        contract = probe.contract()
+        if channels not in (None, contract.channels):
+            raise InputError(f"{model.name} takes {contract.channels} channels, which cannot be changed")
+        try:
+            return cls(probe.model, contract, probe.network(), options)
+        except NotFoldableError as error:
+            if options.takes_denoise:
+                raise InputError(f"{model.name} can be exported only with a fixed strength") from error
+            if keras.backend.backend() != "tensorflow":
+                raise InputError(
+                    f"{model.name} is exported by way of TensorFlow, and Keras is on {keras.backend.backend()}: "
+                    "set KERAS_BACKEND=tensorflow"
+                ) from error
+            return cls(probe.model, contract, None, options)
 
-    def run(self, image: Tensor) -> Tensor:
-        if self.options.dtype == "float32":
-            return self.model(image, training=False)
-        output = self.model(tf.cast(image, "float32") * (1 / 255), training=False)
-        return tf.cast(tf.clip_by_value(output * 255 + 0.5, 0, 255), "uint8")
-
-    def named_function(self) -> Any:
-        return tf.function(lambda image: {OUTPUT_NAME: self.run(image)}, input_signature=[self.spec], autograph=False)
+    def lowered(self, operators: Operators, padded: Map, denoise: Map | None) -> tuple[Map, int]:
+        assert self.network
+        epsilon = _HALF_EPSILON if self.options.precision == "float16" else EPSILON
+        strength = float(self.contract.denoise or 0) if denoise is None else denoise
+        return Lowering(operators, self.network, epsilon, strength).run(padded, self.options.dtype == "uint8")
 
     def is_learnt(self, node_name: str) -> bool:
-        """Whether a graph node may lose precision. The bicubic skip carries the picture itself, and gates divide."""
-        return "branch_" in node_name and "gate_" not in node_name if self.model.name == FOLDED_NAME else True
+        """Whether a convolution may lose precision. The bicubic skip carries the picture itself."""
+        return self.network is None or LEARNT in node_name
 
     @property
     def metadata(self) -> dict[str, Any]:
-        unit = "any" if self.contract.range_free and self.options.precision == "float32" else "0..1"
+        unit = "any" if self.contract.range_free and self.options.precision != "float16" else "0..1"
+        denoise = DENOISE_INPUT if self.options.takes_denoise else self.contract.denoise or 0
         return {
             "scale": self.contract.scale,
             "halo": self.contract.halo,
             "value_range": "0..255" if self.options.dtype == "uint8" else unit,
             "channels": self.contract.channels,
+            "denoise": denoise,
             "layout": self.options.layout.upper(),
             "precision": self.options.precision,
             "producer": f"keras_symsr {__version__}",
         }
 
 
-def prepare(model: keras.Model, channels: int | None, options: ExportOptions) -> tuple[keras.Model, Deployment]:
-    """The model that the export must equal, and the folded pipeline to write."""
-    reference = adjusted(model, channels)
-    probe = Probe(reference)
-    promised = probe.contract()
-    if channels not in (None, promised.channels):
-        raise InputError(f"{model.name} takes {promised.channels} channels, which cannot be changed")
-    try:
-        folded = plain_model(probe.network(), _HALF_EPSILON if options.precision == "float16" else EPSILON)
-    except NotFoldableError:
-        folded = reference
-    batches = []
-    if options.calibration:
-        batches = calibration_batches(options.calibration, options.shape, promised.channels, options.dtype)
-    return reference, Deployment(folded, promised, options, batches)
+def as_int8(kernel: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A kernel whose first axis is its outputs, as whole steps and each output's step. Tied weights stay tied."""
+    steps = np.abs(kernel).max(axis=(1, 2, 3), keepdims=True) / 127
+    steps[steps == 0] = 1
+    return np.rint(kernel / steps).astype(np.int8), steps

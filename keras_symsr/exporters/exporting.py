@@ -37,6 +37,7 @@ def export(
     layout: str = "nhwc",
     precision: str = "float32",
     calibration: str | os.PathLike[str] | None = None,
+    denoise: float | str | None = None,
     overwrite: bool = False,
 ) -> "ExportReport":
     """Writes the whole pipeline as one deployable file, after checking it in its own runtime.
@@ -49,24 +50,25 @@ def export(
         shape: A fixed (height, width), for a batch of one.
         layout: "nhwc", or for ONNX "nchw".
         precision: "float32", or for TFLite and ONNX "float16" or "int8".
-        calibration: For int8, a folder of images like those that the file will be given.
+        calibration: For int8, a folder of images like those that the file will be given, to check it on too.
+        denoise: For a model that cleans: a fixed strength (by default 0), or "input" for a second input.
     """
     path = Path(path)
     folder = None if calibration is None else Path(calibration)
-    options = ExportOptions(format_for(path, format), precision, dtype, layout, shape, folder)
+    options = ExportOptions(format_for(path, format), precision, dtype, layout, shape, folder, denoise)
     _check_target(path, options.format, overwrite)
     model = load(model) if isinstance(model, str | os.PathLike) else model
-    from keras_symsr.exporters.deployment import prepare
+    from keras_symsr.exporters.deployment import Deployment
     from keras_symsr.exporters.verification import size_on_disk, verify
 
-    reference, deployment = prepare(model, channels, options)
+    deployment = Deployment.of(model, channels, options)
     exporter = importlib.import_module(f"keras_symsr.exporters.{options.format}")
     with atomic_path(path) as draft:
         try:
             # The converters print their progress.
             with contextlib.redirect_stdout(io.StringIO()):
                 exporter.write(deployment, draft)
-            return verify(exporter.runner(draft), reference, deployment.contract, options, path, size_on_disk(draft))
+            return verify(exporter.runner(draft), deployment, path, size_on_disk(draft))
         except (InputError, OSError):
             raise
         except Exception as error:  # Each converter and runtime has errors of its own, with no common base.

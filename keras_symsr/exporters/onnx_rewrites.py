@@ -1,10 +1,14 @@
-"""Edits to the graphs that tf2onnx makes."""
+"""Edits to finished ONNX graphs."""
 
 from collections.abc import Callable
 
 import numpy as np
 import onnx
+import onnx_ir
 from onnx import TensorProto, helper, numpy_helper
+from onnx_ir.passes.common import RemoveUnusedNodesPass
+
+from keras_symsr.exporters.deployment import as_int8
 
 
 def fuse_prelus(graph: onnx.GraphProto) -> None:
@@ -29,17 +33,6 @@ def fuse_prelus(graph: onnx.GraphProto) -> None:
             graph.initializer.append(numpy_helper.from_array(values, f"{node.name}/slopes"))
             node.op_type = "PRelu"
             node.input[:] = positive[0], graph.initializer[-1].name
-    _drop_unused(graph)
-
-
-def repeat_luma_for_colours(graph: onnx.GraphProto) -> None:
-    """OpenCV 5 fuses an Add into the Conv before it, and then cannot broadcast SRCNN's one plane over three."""
-    filters = {tensor.name: tensor.dims[0] for tensor in graph.initializer if tensor.dims}
-    planes = {node.output[0] for node in graph.node if node.op_type == "Conv" and filters.get(node.input[1]) == 1}
-    number, add = [(number, node) for number, node in enumerate(graph.node) if node.op_type == "Add"][-1]
-    for plane in planes.intersection(add.input):
-        add.input[list(add.input).index(plane)] = f"{plane}/rgb"
-        graph.node.insert(number, helper.make_node("Concat", [plane] * 3, [f"{plane}/rgb"], axis=1))
 
 
 def halve_convolutions(graph: onnx.GraphProto, is_learnt: Callable[[str], bool]) -> None:
@@ -64,19 +57,27 @@ def halve_convolutions(graph: onnx.GraphProto, is_learnt: Callable[[str], bool])
         halved.update(node.input, [output])
         node.input[:], node.output[0] = [f"{name}/half" for name in node.input], f"{output}/half"
         nodes += [node, helper.make_node("Cast", [node.output[0]], [output], to=TensorProto.FLOAT)]
-    rewritten = onnx.GraphProto(node=nodes)
+    _replace_nodes(graph, nodes)
+
+
+def store_kernels_as_int8(graph: onnx.GraphProto, is_learnt: Callable[[str], bool]) -> None:
+    """With a Cast and a Mul, which runtimes compute once at load. A DequantizeLinear would run on every call."""
+    kernels = {node.input[1] for node in graph.node if node.op_type == "Conv" and is_learnt(node.name)}
+    nodes = []
+    for tensor in [tensor for tensor in graph.initializer if tensor.name in kernels]:
+        name, (whole, steps) = tensor.name, as_int8(numpy_helper.to_array(tensor))
+        tensor.CopyFrom(numpy_helper.from_array(whole, f"{name}/int8"))
+        graph.initializer.append(numpy_helper.from_array(steps, f"{name}/steps"))
+        nodes.append(helper.make_node("Cast", [f"{name}/int8"], [f"{name}/whole"], to=TensorProto.FLOAT))
+        nodes.append(helper.make_node("Mul", [f"{name}/whole", f"{name}/steps"], [name]))
+    _replace_nodes(graph, [*nodes, *graph.node])
+
+
+def _replace_nodes(graph: onnx.GraphProto, nodes: list[onnx.NodeProto]) -> None:
+    copies = onnx.GraphProto(node=nodes)
     del graph.node[:]
-    graph.node.extend(rewritten.node)
-    _drop_unused(graph)
+    graph.node.extend(copies.node)
 
 
-def _drop_unused(graph: onnx.GraphProto) -> None:
-    needed = {output.name for output in graph.output}
-    for number in reversed(range(len(graph.node))):
-        if needed.isdisjoint(graph.node[number].output):
-            del graph.node[number]
-        else:
-            needed.update(graph.node[number].input)
-    for number in reversed(range(len(graph.initializer))):
-        if graph.initializer[number].name not in needed:
-            del graph.initializer[number]
+def without_unused(model: onnx.ModelProto) -> onnx.ModelProto:
+    return onnx_ir.to_proto(RemoveUnusedNodesPass()(onnx_ir.from_proto(model)).model)

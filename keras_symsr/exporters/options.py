@@ -1,11 +1,17 @@
 """What an export can be asked for."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, TypeAlias
 
 from keras_symsr.errors import InputError
 
-INPUT_NAME, OUTPUT_NAME, METADATA_NAME = "image", "upscaled", "keras_symsr"
+INPUT_NAME, DENOISE_NAME, OUTPUT_NAME, METADATA_NAME = "image", "denoise", "upscaled", "keras_symsr"
+# As `denoise`, this asks for the strength as a second input.
+DENOISE_INPUT = "input"
+# An export in its runtime: from a batch, and any further input by name, to the result.
+Run: TypeAlias = Callable[..., Any]
 
 FORMATS = "savedmodel", "tflite", "onnx"
 PRECISIONS = "float32", "float16", "int8"
@@ -32,6 +38,11 @@ class ExportOptions:
     layout: str = "nhwc"
     shape: tuple[int, int] | None = None
     calibration: Path | None = None
+    denoise: float | str | None = None
+
+    @property
+    def takes_denoise(self) -> bool:
+        return self.denoise == DENOISE_INPUT
 
     def __post_init__(self) -> None:
         for name, choices in {"format": FORMATS, "precision": PRECISIONS, "dtype": DTYPES, "layout": LAYOUTS}.items():
@@ -41,8 +52,10 @@ class ExportOptions:
             raise InputError("NCHW is for ONNX only")
         if self.precision != "float32" and self.format == "savedmodel":
             raise InputError(f"{self.precision} is for TFLite and ONNX only")
-        if (self.precision == "int8") != (self.calibration is not None):
-            raise InputError("int8 needs a folder of calibration images, and no other precision takes one")
+        if self.calibration is not None and self.precision != "int8":
+            raise InputError("calibration images are for int8 only")
+        if isinstance(self.denoise, str) and not self.takes_denoise:
+            raise InputError(f"denoise must be a number, or {DENOISE_INPUT!r}; received {self.denoise!r}")
         if self.shape is not None and (
             len(self.shape) != 2 or not all(isinstance(n, int) and n > 0 for n in self.shape)
         ):

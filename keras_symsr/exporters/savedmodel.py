@@ -1,26 +1,13 @@
 """TensorFlow's SavedModel."""
 
 import json
-from collections.abc import Callable
 from pathlib import Path
 
-import numpy as np
 import tensorflow as tf
-from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
 from keras_symsr.exporters.deployment import Deployment
-from keras_symsr.exporters.options import INPUT_NAME, METADATA_NAME, OUTPUT_NAME
-
-
-def frozen_module(deployment: Deployment) -> tf.Module:
-    """With the weights as constants, which TensorFlow can fuse and pre-pack."""
-    frozen = convert_variables_to_constants_v2(deployment.named_function().get_concrete_function())
-    module = tf.Module()
-    module.serve = tf.function(lambda image: frozen(image)[0], input_signature=[deployment.spec], autograph=False)
-    module.named = tf.function(
-        lambda image: {OUTPUT_NAME: module.serve(image)}, input_signature=[deployment.spec], autograph=False
-    )
-    return module
+from keras_symsr.exporters.options import METADATA_NAME, OUTPUT_NAME, Run
+from keras_symsr.exporters.tensorflow_graph import frozen_module
 
 
 def write(deployment: Deployment, path: Path) -> None:
@@ -30,6 +17,6 @@ def write(deployment: Deployment, path: Path) -> None:
     (path / "assets.extra" / f"{METADATA_NAME}.json").write_text(json.dumps(deployment.metadata))
 
 
-def runner(path: Path) -> Callable[[np.ndarray], np.ndarray]:
+def runner(path: Path) -> Run:
     loaded = tf.saved_model.load(str(path))
-    return lambda batch: loaded.signatures["serving_default"](**{INPUT_NAME: tf.constant(batch)})[OUTPUT_NAME].numpy()
+    return lambda image, **more: loaded.signatures["serving_default"](image=image, **more)[OUTPUT_NAME].numpy()

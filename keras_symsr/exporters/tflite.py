@@ -1,9 +1,8 @@
 """TFLite, for LiteRT: built-in operators only."""
 
+import copy
 import json
-from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
 
 import flatbuffers
 import numpy as np
@@ -12,56 +11,63 @@ from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter
 
 from keras_symsr.cores import core_count
-from keras_symsr.exporters.deployment import Deployment
-from keras_symsr.exporters.options import INPUT_NAME, METADATA_NAME, OUTPUT_NAME
-from keras_symsr.exporters.savedmodel import frozen_module
+from keras_symsr.exporters.deployment import Deployment, as_int8
+from keras_symsr.exporters.options import METADATA_NAME, OUTPUT_NAME, Run
+from keras_symsr.exporters.tensorflow_graph import frozen_module
+
+_DEQUANTIZE = schema.BuiltinOperator.DEQUANTIZE
+# The versions of that operator that read each type.
+_VERSIONS = {"float16": 3, "int8": 5}
 
 
-def _converter(deployment: Deployment) -> Any:
-    module = frozen_module(deployment)
-    converter = tf.lite.TFLiteConverter.from_concrete_functions([module.named.get_concrete_function()], module)
-    converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS]
-    return converter
+def _stored(model: schema.ModelT, data: bytes) -> int:
+    model.buffers.append(schema.BufferT(np.frombuffer(data, np.uint8)))
+    return len(model.buffers) - 1
 
 
-def _int8(deployment: Deployment) -> bytes:
-    def batches() -> Iterator[list[np.ndarray]]:
-        return ([batch] for batch in deployment.calibration)
-
-    tensors = schema.ModelT.InitFromPackedBuf(_converter(deployment).convert()).subgraphs[0].tensors
-    kept_float = [tensor.name.decode() for tensor in tensors if not deployment.is_learnt(tensor.name.decode())]
-    converter = _converter(deployment)
-    converter.optimizations, converter.representative_dataset = [tf.lite.Optimize.DEFAULT], batches
-    # The debugger is the only public way to quantise some nodes and not others.
-    options = tf.lite.experimental.QuantizationDebugOptions(denylisted_nodes=kept_float)
-    debugger = tf.lite.experimental.QuantizationDebugger(
-        converter=converter, debug_dataset=batches, debug_options=options
-    )
-    return debugger.get_nondebug_quantized_model()
+def _narrowed(model: schema.ModelT, tensor: schema.TensorT, precision: str) -> schema.TensorT:
+    """Moves a kernel's weights to a new tensor of a narrower type."""
+    kernel = np.frombuffer(model.buffers[tensor.buffer].data, np.float32).reshape(tensor.shape)
+    narrow = copy.copy(tensor)
+    narrow.name, narrow.type = tensor.name + f"_{precision}".encode(), getattr(schema.TensorType, precision.upper())
+    if precision == "int8":
+        kernel, steps = as_int8(kernel)
+        narrow.quantization = schema.QuantizationParametersT(scale=steps.ravel(), zeroPoint=[0] * len(steps))
+    narrow.buffer, tensor.buffer = _stored(model, kernel.astype(precision).tobytes()), 0
+    return narrow
 
 
-def _with_metadata(graph: bytes, metadata: dict[str, Any]) -> bytes:
-    model = schema.ModelT.InitFromPackedBuf(graph)
-    entry, buffer = schema.MetadataT(), schema.BufferT()
-    entry.name, entry.buffer = METADATA_NAME, len(model.buffers)
-    buffer.data = list(json.dumps(metadata).encode())
-    model.metadata, model.buffers = [*(model.metadata or []), entry], [*model.buffers, buffer]
-    builder = flatbuffers.Builder()
-    builder.Finish(model.Pack(builder), b"TFL3")
-    return bytes(builder.Output())
+def _narrow_kernels(model: schema.ModelT, deployment: Deployment) -> None:
+    """The learnt kernels are stored small and widened at load. The converter would round the bicubic skip's too."""
+    graph, precision = model.subgraphs[0], deployment.options.precision
+    kernels = {
+        int(op.inputs[1])
+        for op in graph.operators
+        if model.operatorCodes[op.opcodeIndex].builtinCode == schema.BuiltinOperator.CONV_2D
+        and deployment.is_learnt(graph.tensors[op.outputs[0]].name.decode())
+        and model.buffers[graph.tensors[op.inputs[1]].buffer].data is not None
+    }
+    model.operatorCodes.append(schema.OperatorCodeT(_DEQUANTIZE, None, _VERSIONS[precision], _DEQUANTIZE))
+    for number in sorted(kernels):
+        graph.tensors.append(_narrowed(model, graph.tensors[number], precision))
+        graph.operators.insert(0, schema.OperatorT(len(model.operatorCodes) - 1, [len(graph.tensors) - 1], [number]))
+    used = {holder.buffer for each in model.subgraphs for holder in [*each.tensors, *model.metadata]}
+    model.buffers = [buffer if number in used else schema.BufferT() for number, buffer in enumerate(model.buffers)]
 
 
 def write(deployment: Deployment, path: Path) -> None:
-    if deployment.options.precision == "int8":
-        graph = _int8(deployment)
-    else:
-        converter = _converter(deployment)
-        if deployment.options.precision == "float16":
-            converter.optimizations, converter.target_spec.supported_types = [tf.lite.Optimize.DEFAULT], [tf.float16]
-        graph = converter.convert()
-    path.write_bytes(_with_metadata(graph, deployment.metadata))
+    module = frozen_module(deployment)
+    converter = tf.lite.TFLiteConverter.from_concrete_functions([module.named.get_concrete_function()], module)
+    converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS]
+    model = schema.ModelT.InitFromPackedBuf(converter.convert())
+    model.metadata.append(schema.MetadataT(METADATA_NAME, _stored(model, json.dumps(deployment.metadata).encode())))
+    if deployment.options.precision != "float32":
+        _narrow_kernels(model, deployment)
+    builder = flatbuffers.Builder()
+    builder.Finish(model.Pack(builder), b"TFL3")
+    path.write_bytes(builder.Output())
 
 
-def runner(path: Path) -> Callable[[np.ndarray], np.ndarray]:
+def runner(path: Path) -> Run:
     signature = Interpreter(model_content=path.read_bytes(), num_threads=core_count()).get_signature_runner()
-    return lambda batch: signature(**{INPUT_NAME: batch})[OUTPUT_NAME]
+    return lambda image, **more: signature(image=image, **more)[OUTPUT_NAME]

@@ -102,12 +102,17 @@ _MEDIAN_NETWORK = (
 )
 
 
-def median_of_eight(estimates: Sequence[Any], in_order: Callable[[Any, Any], tuple[Any, Any]]) -> Any:
-    """From minima and maxima, which every runtime has, where a sort would not export."""
+def middle_two(estimates: Sequence[Any], in_order: Callable[[Any, Any], tuple[Any, Any]]) -> tuple[Any, Any]:
+    """Of eight, from minima and maxima, which every runtime has, where a sort would not export."""
     values = list(estimates)
     for low, high in _MEDIAN_NETWORK:
         values[low], values[high] = in_order(values[low], values[high])
-    return (values[3] + values[4]) * 0.5
+    return values[3], values[4]
+
+
+def median_of_eight(estimates: Sequence[Any], in_order: Callable[[Any, Any], tuple[Any, Any]]) -> Any:
+    low, high = middle_two(estimates, in_order)
+    return (low + high) * 0.5
 
 
 def sef_subpixels(scale: int) -> list[int]:

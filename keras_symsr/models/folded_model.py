@@ -13,9 +13,7 @@ from keras_symsr.layers.dihedral_ensemble import median_of_eight
 from keras_symsr.models.folding import Probe
 from keras_symsr.models.plain_layers import chained, network_inputs
 from keras_symsr.models.upscaler import Upscaler
-from keras_symsr.runtime.network import EPSILON, Conv, Gated, Leaky, Network, NotFoldableError
-
-FOLDED_NAME = "folded"
+from keras_symsr.runtime.network import Conv, Gated, Leaky, Network, NotFoldableError
 
 
 def _plain_conv(conv: Conv, name: str) -> keras.layers.Conv2D:
@@ -30,13 +28,13 @@ def _plain_conv(conv: Conv, name: str) -> keras.layers.Conv2D:
     return layer
 
 
-def plain_stack(convs: Sequence[Conv], epsilon: float = EPSILON) -> list[keras.Layer]:
+def plain_stack(convs: Sequence[Conv]) -> list[keras.Layer]:
     stack: list[keras.Layer] = []
     for n, conv in enumerate(convs):
         stack.append(_plain_conv(conv, f"conv_{n}"))
         match conv.activation:
             case Gated(mix):
-                stack.append(layers.Gate(_plain_conv(Conv(mix), f"mix_{n}"), epsilon, name=f"gate_{n}"))
+                stack.append(layers.Gate(_plain_conv(Conv(mix), f"mix_{n}"), name=f"gate_{n}"))
             case Leaky(slope):
                 initializer = keras.initializers.Constant(slope)
                 stack.append(keras.layers.PReLU(initializer, shared_axes=(1, 2), name=f"prelu_{n}"))
@@ -49,7 +47,7 @@ def _pooled(outputs: list[Tensor], merge: np.ndarray | None) -> Tensor:
     return outputs[0] if len(outputs) == 1 else median_of_eight(outputs)
 
 
-def plain_model(network: Network, epsilon: float = EPSILON) -> Upscaler:
+def _plain_model(network: Network, name: str) -> Upscaler:
     contract = network.contract
     assert contract.halo is not None
     inputs = network_inputs(contract.planes, contract.denoises)
@@ -58,7 +56,7 @@ def plain_model(network: Network, epsilon: float = EPSILON) -> Upscaler:
         x = layers.BicubicUpsample(contract.scale, name="enlarge")(x)
         x = keras.layers.Cropping2D(network.trim, name="trim")(x)
     branches = [
-        chained(plain_stack(branch, epsilon), contract.planes, contract.denoises, f"branch_{n}")
+        chained(plain_stack(branch), contract.planes, contract.denoises, f"branch_{n}")
         for n, branch in enumerate(network.branches)
     ]
     output = _pooled([branch([x, *level] if level else x) for branch in branches], network.merge)
@@ -66,12 +64,12 @@ def plain_model(network: Network, epsilon: float = EPSILON) -> Upscaler:
         output = layers.DepthToSpace(network.subpixels, name="subpixels")(output)
     graph = keras.Model(inputs if level else inputs[0], output, name="network")
     frame = contract.scale, contract.halo, contract.channels, contract.residual
-    return Upscaler(graph, *frame, denoise=contract.denoise, name=FOLDED_NAME)
+    return Upscaler(graph, *frame, denoise=contract.denoise, name=name)
 
 
 def fold(model: keras.Model) -> keras.Model:
     """The same function from plain `Conv2D`s, with no flips or transposes. Other people's networks pass unchanged."""
     try:
-        return plain_model(Probe(model).network())
+        return _plain_model(Probe(model).network(), f"{model.name}_folded")
     except (NotFoldableError, InputError):
         return model

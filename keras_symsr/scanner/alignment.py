@@ -85,7 +85,7 @@ def overlap(matrix: np.ndarray, low_shape: tuple[int, ...], high_shape: tuple[in
 
 
 def _refined(low: np.ndarray, high: np.ndarray, matrix: np.ndarray) -> np.ndarray:
-    """Lucas and Kanade's steps: the warped scan is fitted as the other, times a gain, plus a small affine motion of it."""
+    """Lucas and Kanade's steps: the warped scan is fitted as the other, with a gain and a small affine motion."""
     rows, columns = overlap(matrix, low.shape, high.shape)
     # Without the low frequencies, uneven lighting cannot pull on the fit.
     template, image = _band(low, 1, 8)[rows, columns], _band(high, 1, 8)

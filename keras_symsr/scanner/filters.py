@@ -19,7 +19,7 @@ def reduced(plane: np.ndarray, factor: int = 2) -> np.ndarray:
     """The means of whole squares."""
     height, width = plane.shape[0] // factor, plane.shape[1] // factor
     rows = plane[: height * factor, : width * factor].reshape(height, factor, -1).mean(axis=1)
-    return sum(rows[:, n::factor] for n in range(factor)) / np.float32(factor)
+    return sum((rows[:, n::factor] for n in range(1, factor)), rows[:, ::factor]) / np.float32(factor)
 
 
 def by_area(image: np.ndarray, height: int, width: int) -> np.ndarray:

@@ -79,7 +79,7 @@ def _pair(low: Scan, high: Scan, rng: np.random.Generator) -> Pair | None:
     lows = np.zeros((len(corners), _SPAN, _SPAN), np.float32)
     highs = np.zeros((len(corners), 2 * _SPAN, 2 * _SPAN), np.float32)
     for n, (y, x) in enumerate(corners):
-        # The input is never resampled, since its blur is what is to be learnt. The target is, once, by a quintic spline.
+        # The input is never resampled, since its blur is to be learnt. The target is, once, by a quintic spline.
         lows[n] = low_plane[y : y + _SPAN, x : x + _SPAN]
         highs[n] = warped(
             high_plane, alignment.fine_matrix @ [[1, 0, 2 * x], [0, 1, 2 * y], [0, 0, 1]], highs.shape[1:], order=5

@@ -17,6 +17,7 @@ from zoo.catalogue import FAMILIES
 
 ENDINGS = ["", ".tflite", ".onnx"]
 ONE_OF_EACH_FAMILY = [f"{family}_x{2 + n % 3}" for n, family in enumerate(FAMILIES)] + ["scanner_mlp_x2"]
+CLEANER = "symsr_photo_fast_x1"
 
 
 def tflite_operators(path):
@@ -48,6 +49,7 @@ def test_names_metadata_and_clean_graphs(tmp_path, name):
         export(name, tmp_path / f"model{ending}")
     model = keras_symsr.load(name)
     activations = sum(layer.name.startswith("prelu") for layer in model.network.layers)
+    gates = sum(layer.name.startswith("gate") for layer in model.network.layers)
     expected = {"scale": 3, "halo": model.halo, "value_range": "any"}
 
     saved = tf.saved_model.load(str(tmp_path / "model"))
@@ -58,14 +60,14 @@ def test_names_metadata_and_clean_graphs(tmp_path, name):
     graph = onnx.load(tmp_path / "model.onnx")
     operators = Counter(node.op_type for node in graph.graph.node)
     assert (graph.graph.input[0].name, graph.graph.output[0].name) == ("image", "upscaled")
-    assert (operators["PRelu"], operators["Relu"], operators["Neg"]) == (activations, 0, 0)
+    assert (operators["LeakyRelu"], operators["Relu"], operators["Neg"]) == (activations + gates, 0, 0)
     assert {(entry.key, entry.value) for entry in graph.metadata_props} >= {(k, str(v)) for k, v in expected.items()}
 
     lite = schema.ModelT.InitFromPackedBuf((tmp_path / "model.tflite").read_bytes())
     entry = next(entry for entry in lite.metadata if entry.name == b"keras_symsr")
     assert json.loads(bytes(lite.buffers[entry.buffer].data)).items() >= expected.items()
     operators = tflite_operators(tmp_path / "model.tflite")
-    assert (operators["PRELU"], operators["RELU"], operators["CUSTOM"]) == (activations, 0, 0)
+    assert (operators["LEAKY_RELU"], operators["RELU"], operators["CUSTOM"]) == (activations, 0, 0)
 
 
 def own_ensemble():
@@ -79,6 +81,7 @@ def own_ensemble():
         (QUICK, "uint8"),
         ("fsrcnn_s_sef_x3", "float32"),
         ("srcnn_x4", "float32"),
+        (CLEANER, "float32"),
         (own_ensemble, "float32"),
     ],
 )
@@ -91,7 +94,8 @@ def test_fixed_shape_tflite_suits_the_gpu_delegate(tmp_path, capsys, model, dtyp
 
 
 @pytest.mark.parametrize(
-    ("name", "layout"), [("symsr_small_x3", "nhwc"), ("fsrcnn_s_sef_x2", "nchw"), ("srcnn_x3", "nchw")]
+    ("name", "layout"),
+    [("symsr_small_x3", "nhwc"), ("fsrcnn_s_sef_x2", "nchw"), ("srcnn_x3", "nchw"), (CLEANER, "nhwc")],
 )
 def test_fixed_shape_onnx_runs_in_opencv_and_openvino(tmp_path, name, layout):
     path = export(name, tmp_path / "model.onnx", shape=(13, 22), layout=layout).path
@@ -102,18 +106,19 @@ def test_fixed_shape_onnx_runs_in_opencv_and_openvino(tmp_path, name, layout):
 
 
 @pytest.mark.parametrize("ending", ENDINGS)
-def test_grey_bytes(tmp_path, ending):
+@pytest.mark.parametrize("name", [QUICK, "symsr_photo_fast_x3"])
+def test_grey_bytes(tmp_path, ending, name):
     run, grey = (
-        runner(export(QUICK, tmp_path / f"model{ending}", channels=1, dtype="uint8").path),
+        runner(export(name, tmp_path / f"model{ending}", channels=1, dtype="uint8").path),
         sample()[:30, 80:121, :1],
     )
     result = run(np.ascontiguousarray(grey[None]))[0]
     assert result.dtype == np.uint8
-    assert levels_apart(result, keras_symsr.upscale(grey, QUICK)) <= 1
+    assert levels_apart(result, keras_symsr.upscale(grey, name, denoise=0)) <= 1
 
 
 @pytest.mark.parametrize("ending", [".tflite", ".onnx"])
-@pytest.mark.parametrize(("precision", "least_psnr"), [("float16", 65), ("int8", 42)])
+@pytest.mark.parametrize(("precision", "least_psnr"), [("float16", 65), ("int8", 52)])
 def test_lower_precision_is_smaller_and_spares_the_picture(tmp_path, photos, ending, precision, least_psnr):
     full = export("symsr_small_x3", tmp_path / f"full{ending}")
     small = export(
@@ -123,9 +128,33 @@ def test_lower_precision_is_smaller_and_spares_the_picture(tmp_path, photos, end
         calibration=photos if precision == "int8" else None,
     )
     batch = sample()[None, :50, 70:150] / np.float32(255)
-    assert small.size_bytes < 0.85 * full.size_bytes
+    assert small.size_bytes < 0.75 * full.size_bytes
     assert least_psnr < psnr(runner(small.path)(batch), runner(full.path)(batch), 1) < 120
-    np.testing.assert_allclose(runner(small.path)(np.zeros_like(batch)), 0, atol=1 / 255)
+    np.testing.assert_allclose(runner(small.path)(np.full_like(batch, 0.7)), 0.7, atol=1e-5)
+
+
+@pytest.mark.parametrize("ending", [".tflite", ".onnx"])
+@pytest.mark.parametrize("precision", ["float16", "int8"])
+def test_a_users_network_in_lower_precision(tmp_path, ending, precision):
+    assert 1e-6 < export(foreign_network(), tmp_path / f"model{ending}", precision=precision).largest_error < 0.02
+
+
+@pytest.mark.parametrize("ending", ENDINGS)
+def test_the_strength_is_fixed_or_a_second_input_for_each_picture(tmp_path, ending):
+    batch = 0.4 + 0.2 * noise(2, 9, 14, 3)
+    kept, cleaned = (np.asarray(keras_symsr.load(CLEANER, denoise=strength)(batch)) for strength in (0, 20))
+    assert np.abs(kept - cleaned).max() > 0.01
+    np.testing.assert_allclose(
+        runner(export(CLEANER, tmp_path / f"a{ending}", denoise=20).path)(batch), cleaned, atol=1e-4
+    )
+    run = runner(export(CLEANER, tmp_path / f"b{ending}", denoise="input").path)
+    np.testing.assert_allclose(run(batch, denoise=np.float32([0, 20])), [kept[0], cleaned[1]], atol=1e-4)
+
+
+@pytest.mark.parametrize("denoise", [5, "input"])
+def test_a_strength_is_refused_for_a_model_that_has_none(tmp_path, denoise):
+    with pytest.raises(InputError, match="no strength"):
+        export(QUICK, tmp_path / "model.onnx", denoise=denoise)
 
 
 def test_a_failed_check_leaves_the_old_file_and_nothing_else(tmp_path, monkeypatch):

@@ -12,7 +12,7 @@ from pathlib import Path
 from keras_symsr.cli.train import use_fast_training_kernels
 from tools.doc_tables import publish
 
-PARTS = "against_peers", "interfaces", "commands", "training"
+PARTS = "against_peers", "interfaces", "exports", "commands", "training"
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("peers", type=Path, help="a folder with onnx/NAME_xS.onnx and opencv/NAME_xS.pb")

@@ -24,6 +24,11 @@ from tools.doc_tables import ROOT, SCALES, families, hardware, table
 SETS = "Set14", "BSD100"
 
 
+def peer_files(peers: Path) -> dict[str, Path]:
+    paths = sorted((peers / "onnx").glob("*.onnx"), key=lambda path: (path.stem[-1], path.stem))
+    return {path.stem: path for path in paths}
+
+
 def quality(upscale: Upscale, scale: int, data: Path) -> list[float]:
     def psnr(folder: Path) -> float:
         lows, highs = zip(*(degrade(read_pixels(path), scale) for path in image_files(folder)), strict=True)
@@ -58,7 +63,7 @@ def _best_gmacs() -> float:
 
 def run(peers: Path, data: Path, rounds: int, write: bool) -> dict[str, str]:
     ours = our_quality()
-    files = {path.stem: path for path in sorted((peers / "onnx").glob("*.onnx"), key=lambda path: path.stem[::-1])}
+    files = peer_files(peers)
     jobs: dict[str, Upscale] = {name: on_onnx_runtime(path) for name, path in files.items()}
     theirs = {name: quality(jobs[name], int(name[-1]), data) for name in files}
     jobs |= {f"OpenCV {path.stem}": on_opencv(path) for path in sorted((peers / "opencv").glob("*_x3.pb"))}
