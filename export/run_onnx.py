@@ -1,12 +1,10 @@
-"""python run_onnx.py MODEL.onnx IN.png OUT.png"""
+"""python run_onnx.py MODEL.onnx IN.png OUT.png [STRENGTH]"""
 
 import sys
 
-import numpy as np
 import onnxruntime
-from PIL import Image
+from tiling import upscale_file
 
-model, source, target = sys.argv[1:]
-image = np.asarray(Image.open(source).convert("RGB"), np.float32)[None] / 255
-upscaled = onnxruntime.InferenceSession(model).run(["upscaled"], {"image": image})[0]
-Image.fromarray(np.rint(upscaled[0].clip(0, 1) * 255).astype(np.uint8)).save(target)
+session = onnxruntime.InferenceSession(sys.argv[1])
+metadata = session.get_modelmeta().custom_metadata_map
+upscale_file(lambda **inputs: session.run(["upscaled"], inputs)[0], session.get_inputs()[0].shape, metadata)

@@ -1,13 +1,12 @@
-"""python run_savedmodel.py MODEL_FOLDER IN.png OUT.png"""
+"""python run_savedmodel.py MODEL_FOLDER IN.png OUT.png [STRENGTH]"""
 
+import json
 import sys
+from pathlib import Path
 
-import numpy as np
 import tensorflow as tf
-from PIL import Image
+from tiling import upscale_file
 
-model, source, target = sys.argv[1:]
-image = np.asarray(Image.open(source).convert("RGB"), np.float32)[None] / 255
-loaded = tf.saved_model.load(model)
-upscaled = loaded.serve(image).numpy()
-Image.fromarray(np.rint(upscaled[0].clip(0, 1) * 255).astype(np.uint8)).save(target)
+loaded = tf.saved_model.load(sys.argv[1])
+metadata = json.loads(Path(sys.argv[1], "assets.extra", "keras_symsr.json").read_text())
+upscale_file(loaded.serve, loaded.serve.input_signature[0].shape, metadata)

@@ -1,70 +1,64 @@
-import base64
-import functools
-import http.server
-import io
-import shutil
 import subprocess
 import sys
-import threading
 
 import pytest
 from PIL import Image
 
 import keras_symsr
-from tests.helpers import QUICK, ROOT, levels_apart, sample
+from tests.helpers import QUICK, ROOT, foreign_network, levels_apart, sample
 
-WEB = ROOT / "export" / "web"
-DROP = """async ([name, base64]) => {
-  const dataTransfer = new DataTransfer();
-  dataTransfer.items.add(new File([Uint8Array.from(atob(base64), (c) => c.charCodeAt(0))], name));
-  document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true, cancelable: true }));
-}"""
+SCRIPTS = {"": "run_savedmodel.py", ".tflite": "run_tflite.py", ".onnx": "run_onnx.py"}
+WITHOUT_THE_PACKAGE = """
+import os, runpy, sys
+sys.modules["keras_symsr"], script = None, sys.argv.pop(1)
+sys.path[0] = os.path.dirname(script)
+runpy.run_path(script, run_name="__main__")
+"""
 
 
-@pytest.fixture
-def picture(tmp_path):
-    Image.fromarray(sample()[:150, 20:241]).save(tmp_path / "in.png")
-    return tmp_path / "in.png"
+def run_example(model, picture, *more):
+    source, target = model.with_name("in.png"), model.with_name("out.png")
+    Image.fromarray(picture).save(source)
+    command = [
+        sys.executable,
+        "-c",
+        WITHOUT_THE_PACKAGE,
+        ROOT / "export" / SCRIPTS[model.suffix],
+        model,
+        source,
+        target,
+    ]
+    return subprocess.run([*command, *more], capture_output=True, text=True), target
 
 
 @pytest.mark.parametrize(
-    ("script", "ending"), [("run_savedmodel", ""), ("run_tflite", ".tflite"), ("run_onnx", ".onnx")]
+    ("ending", "options"),
+    [
+        ("", {"shape": (90, 120)}),
+        (".tflite", {}),
+        (".tflite", {"shape": (40, 56), "dtype": "uint8"}),
+        (".tflite", {"shape": (160, 400)}),
+        (".onnx", {}),
+        (".onnx", {"shape": (40, 56), "layout": "nchw", "channels": 1}),
+    ],
 )
-def test_python_examples_work_without_the_package(tmp_path, picture, script, ending):
-    model = keras_symsr.export(QUICK, tmp_path / f"model{ending}").path
-    blocked = (
-        "import runpy, sys; sys.modules['keras_symsr'] = None; runpy.run_path(sys.argv.pop(1), run_name='__main__')"
-    )
-    subprocess.run(
-        [sys.executable, "-c", blocked, ROOT / "export" / f"{script}.py", model, picture, tmp_path / "out.png"],
-        check=True,
-    )
-    assert levels_apart(Image.open(tmp_path / "out.png"), keras_symsr.upscale(Image.open(picture), QUICK)) <= 1
+def test_an_example_enlarges_the_whole_picture_without_the_package(tmp_path, ending, options):
+    picture = sample()[:75].repeat(2, axis=1)[:, :301]
+    picture = picture[..., 1] if "channels" in options else picture
+    finished, result = run_example(keras_symsr.export(QUICK, tmp_path / f"model{ending}", **options).path, picture)
+    assert finished.returncode == 0, finished.stderr
+    assert levels_apart(Image.open(result), keras_symsr.upscale(picture, QUICK)) <= 1
 
 
-@pytest.mark.skipif(
-    not (shutil.which("chromium") and (WEB / "node_modules").is_dir()),
-    reason="needs chromium, and `npm install` in export/web",
-)
-def test_the_web_page_enlarges_a_dropped_picture(tmp_path, picture):
-    from playwright.sync_api import sync_playwright
+@pytest.mark.parametrize("ending", SCRIPTS)
+def test_an_example_passes_the_strength_on(tmp_path, ending):
+    picture, name = sample()[:40, 90:140], "symsr_photo_fast_x2"
+    _, result = run_example(keras_symsr.export(name, tmp_path / f"model{ending}", denoise="input").path, picture, "20")
+    assert levels_apart(Image.open(result), keras_symsr.upscale(picture, name, denoise=20)) <= 1
 
-    for name in ("index.html", "upscale.js", "node_modules"):
-        (tmp_path / name).symlink_to(WEB / name)
-    keras_symsr.export(QUICK, tmp_path / "model.onnx", dtype="uint8")
-    server = http.server.ThreadingHTTPServer(
-        ("127.0.0.1", 0), functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
-    )
-    threading.Thread(target=server.serve_forever, daemon=True).start()
-    with server, sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        page.goto(f"http://127.0.0.1:{server.server_port}/")
-        page.evaluate(DROP, ["<b>notes.txt", base64.b64encode(b"text").decode()])
-        page.get_by_text("<b>notes.txt").wait_for()
-        page.evaluate(DROP, ["in.png", base64.b64encode(picture.read_bytes()).decode()])
-        page.get_by_text("442×300").wait_for()  # noqa: RUF001
-        drawn = page.evaluate("document.querySelector('#after').toDataURL()")
-        page.screenshot(path=tmp_path / "page.png")
-        server.shutdown()
-    result = Image.open(io.BytesIO(base64.b64decode(drawn.split(",")[1]))).convert("RGB")
-    assert levels_apart(result, keras_symsr.upscale(Image.open(picture), QUICK)) <= 1
+
+def test_a_fixed_size_with_no_known_halo_is_refused_for_another_size(tmp_path):
+    model = keras_symsr.export(foreign_network(), tmp_path / "model.tflite", shape=(20, 30)).path
+    finished, result = run_example(model, sample())
+    assert "takes 30x20 only" in finished.stderr
+    assert not result.exists()
