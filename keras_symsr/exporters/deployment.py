@@ -12,10 +12,8 @@ from keras_symsr.exporters.lowering import LEARNT, Lowering, Map, Operators
 from keras_symsr.exporters.options import DENOISE_INPUT, ExportOptions
 from keras_symsr.models.folding import Probe
 from keras_symsr.models.upscaler import adjusted
-from keras_symsr.runtime.network import EPSILON, Contract, Network, NotFoldableError
+from keras_symsr.runtime.network import EPSILON, HALF_EPSILON, Contract, Network, NotFoldableError
 
-# The gates' own would round to zero in float16. This one, and its reciprocal, are normal numbers there.
-_HALF_EPSILON = 2.0**-14
 # What a file that takes its strength as an input is checked at.
 _CHECKED_STRENGTH = 5
 
@@ -51,7 +49,7 @@ class Deployment:
 
     def lowered(self, operators: Operators, padded: Map, denoise: Map | None) -> tuple[Map, int]:
         assert self.network
-        epsilon = _HALF_EPSILON if self.options.precision == "float16" else EPSILON
+        epsilon = HALF_EPSILON if self.options.precision == "float16" else EPSILON
         strength = float(self.contract.denoise or 0) if denoise is None else denoise
         return Lowering(operators, self.network, epsilon, strength).run(padded, self.options.dtype == "uint8")
 

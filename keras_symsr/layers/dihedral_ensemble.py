@@ -9,6 +9,7 @@ from keras_symsr.errors import InputError
 from keras_symsr.imaging import d4
 from keras_symsr.layers.common import Config, Shape, Tensor, serializable
 from keras_symsr.layers.dihedral_transforms import transform
+from keras_symsr.layers.keras_defaults import keras_defaults
 
 
 def median_of_eight(estimates: list[Tensor]) -> Tensor:
@@ -38,7 +39,9 @@ class DihedralEnsemble(keras.Model):
     """
 
     def __init__(self, model: keras.Model, reduction: str = "mean", **kwargs: Any) -> None:
-        super().__init__(**kwargs)
+        # So that the picture reaches the model unrounded.
+        with keras_defaults():
+            super().__init__(**kwargs)
         if reduction not in _REDUCTIONS:
             raise InputError(f"reduction must be 'mean' or 'median'; received {reduction!r}")
         self.model = model

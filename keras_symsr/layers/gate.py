@@ -4,7 +4,7 @@ import keras
 from keras import ops
 
 from keras_symsr.layers.common import Config, Shape, Tensor, serializable
-from keras_symsr.runtime.network import EPSILON
+from keras_symsr.runtime.network import EPSILON, HALF_EPSILON
 
 
 def _has_level(shape: Shape | list[Shape]) -> bool:
@@ -39,7 +39,8 @@ class Gate(keras.layers.Layer):
     def call(self, inputs: Tensor | list[Tensor]) -> Tensor:
         x, level = inputs if isinstance(inputs, list | tuple) else (inputs, None)
         magnitude = ops.abs(x)
-        mean = ops.mean(magnitude, axis=-1, keepdims=True) + self.epsilon
+        epsilon = max(self.epsilon, HALF_EPSILON) if self.compute_dtype == "float16" else self.epsilon
+        mean = ops.mean(magnitude, axis=-1, keepdims=True) + epsilon
         # One division a pixel: dividing each channel is far slower to train.
         if level is None:
             return x * self.mix(magnitude * ops.reciprocal(mean))

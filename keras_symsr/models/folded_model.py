@@ -10,6 +10,7 @@ from keras_symsr import layers
 from keras_symsr.errors import InputError
 from keras_symsr.layers.common import Tensor
 from keras_symsr.layers.dihedral_ensemble import median_of_eight
+from keras_symsr.layers.keras_defaults import keras_defaults
 from keras_symsr.models.folding import Probe
 from keras_symsr.models.plain_layers import chained, network_inputs
 from keras_symsr.models.upscaler import Upscaler
@@ -47,6 +48,7 @@ def _pooled(outputs: list[Tensor], merge: np.ndarray | None) -> Tensor:
     return outputs[0] if len(outputs) == 1 else median_of_eight(outputs)
 
 
+@keras_defaults()
 def _plain_model(network: Network, name: str) -> Upscaler:
     contract = network.contract
     assert contract.halo is not None

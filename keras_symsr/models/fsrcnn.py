@@ -5,6 +5,7 @@ import keras
 from keras_symsr.layers.common import checked_scale
 from keras_symsr.layers.depth_to_space import DepthToSpace
 from keras_symsr.layers.dihedral_transforms import DihedralTransforms
+from keras_symsr.layers.keras_defaults import keras_defaults
 from keras_symsr.layers.sef_depth_to_space import SEFDepthToSpace
 from keras_symsr.models.initializers import NearIdentity
 from keras_symsr.models.plain_layers import first_conv, head_conv, hidden_conv, prelu
@@ -35,6 +36,7 @@ def _framed(network: keras.Model, architecture: str, scale: int, channels: int, 
     return Upscaler(network, scale, halo, channels, not shape["literal"], origin, name=f"{architecture}_x{scale}")
 
 
+@keras_defaults()
 def fsrcnn(scale: int = 2, d: int = 56, s: int = 12, m: int = 4, channels: int = 3, literal: bool = False) -> Upscaler:
     """FSRCNN(d, s, m): 5x5 to d channels, 1x1 to s, m of 3x3, 1x1 to d, then the sub-pixels.
 
@@ -48,6 +50,7 @@ def fsrcnn(scale: int = 2, d: int = 56, s: int = 12, m: int = 4, channels: int =
     return _framed(network, "fsrcnn", scale, channels, d=d, s=s, m=m, literal=literal)
 
 
+@keras_defaults()
 def fsrcnn_sef(
     scale: int = 2, d: int = 56, s: int = 12, m: int = 4, channels: int = 3, literal: bool = False
 ) -> Upscaler:

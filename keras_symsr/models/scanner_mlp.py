@@ -4,6 +4,7 @@ import keras
 import numpy as np
 
 from keras_symsr.layers.depth_to_space import DepthToSpace
+from keras_symsr.layers.keras_defaults import keras_defaults
 from keras_symsr.models.upscaler import Upscaler
 
 # For each activation, half the width of the range in which it is not saturated.
@@ -24,6 +25,7 @@ def nguyen_widrow(
     return weights, biases - middle * weights.sum(axis=0)
 
 
+@keras_defaults()
 def scanner_mlp(channels: int = 3, seed: int | None = None) -> Upscaler:
     """5x5 pixels in 0..1, to 10 tansig, 10 tansig and 4 logsig units: the four sub-pixels of the middle one."""
     rng = np.random.default_rng(seed)

@@ -9,6 +9,7 @@ from keras_symsr.imaging.resize import BICUBIC_RADIUS
 from keras_symsr.layers.bicubic_upsample import BicubicUpsample
 from keras_symsr.layers.common import checked_scale
 from keras_symsr.layers.dihedral_ensemble import DihedralEnsemble
+from keras_symsr.layers.keras_defaults import keras_defaults
 from keras_symsr.models.plain_layers import first_conv, head_conv, hidden_conv
 from keras_symsr.models.upscaler import Upscaler
 
@@ -34,6 +35,7 @@ def _on_bicubic(refine: keras.Model, architecture: str, scale: int, channels: in
     return Upscaler(network, scale, halo, channels, not shape["literal"], origin, name=f"{architecture}_x{scale}")
 
 
+@keras_defaults()
 def srcnn(
     scale: int = 2, n1: int = 64, n2: int = 32, f2: int = 1, channels: int = 3, literal: bool = False
 ) -> Upscaler:
@@ -45,6 +47,7 @@ def srcnn(
     return _on_bicubic(_branch(n1, n2, f2, literal), "srcnn", scale, channels, n1=n1, n2=n2, f2=f2, literal=literal)
 
 
+@keras_defaults()
 def srcnn_sym(
     scale: int = 2,
     n1: int = 64,

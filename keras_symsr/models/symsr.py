@@ -9,6 +9,7 @@ from keras_symsr.layers.common import checked_scale
 from keras_symsr.layers.d4_conv2d import D4Conv2D
 from keras_symsr.layers.depth_to_space import DepthToSpace
 from keras_symsr.layers.gate import Gate
+from keras_symsr.layers.keras_defaults import keras_defaults
 from keras_symsr.models.initializers import HEAD_VARIANCE, NearIdentity, NearMean, variance
 from keras_symsr.models.plain_layers import chained, prelu
 from keras_symsr.models.upscaler import Upscaler
@@ -23,6 +24,7 @@ def _gate(number: int, fields: str, denoises: bool) -> Gate:
     return Gate(mix, name=f"gate_{number}")
 
 
+@keras_defaults()
 def symsr(
     scale: int = 2,
     fields: str | Sequence[str] = "8+4a+4a",

@@ -14,6 +14,7 @@ from keras_symsr.imaging.resize import BICUBIC_RADIUS
 from keras_symsr.layers.bicubic_upsample import BicubicUpsample
 from keras_symsr.layers.common import Config, Tensor, checked_scale, serializable
 from keras_symsr.layers.dihedral_ensemble import DihedralEnsemble
+from keras_symsr.layers.keras_defaults import keras_defaults
 from keras_symsr.layers.level import Level
 from keras_symsr.layers.luma import Luma
 from keras_symsr.layers.mirror_pad import MirrorPad
@@ -80,8 +81,9 @@ class Upscaler(keras.Model):
         contract = Contract(checked_scale(scale, least=1), halo, channels, inputs[0].shape[-1], residual, False)
         contract = replace(contract, denoises=len(inputs) == 2, denoise=denoise)
         contract.check_denoise(denoise)
-        image = keras.Input((None, None, channels), name="image")
-        super().__init__(inputs=image, outputs=_framed(image, network, contract), **kwargs)
+        with keras_defaults():
+            image = keras.Input((None, None, channels), name="image")
+            super().__init__(inputs=image, outputs=_framed(image, network, contract), **kwargs)
         self.network, self.contract = network, contract
         # As text, because Keras would wrap a dict for tracking and walk it on every save.
         self._origin = json.dumps(origin or {})
@@ -133,6 +135,7 @@ class Upscaler(keras.Model):
         return {**self._arguments(), "network": network, "format_version": FORMAT_VERSION}
 
     @classmethod
+    @keras_defaults()
     def from_config(cls, config: Config) -> "Upscaler":
         config = dict(config)
         version = config.pop("format_version")

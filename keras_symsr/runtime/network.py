@@ -14,6 +14,8 @@ from keras_symsr.imaging.resize import BICUBIC_RADIUS, LUMA_WEIGHTS
 FORMAT_VERSION = 3
 # A gate's epsilon up to this only keeps 0 / 0 away, and is far below any picture's contrast.
 EPSILON = 1e-12
+# That would round to zero in float16. This one, and its reciprocal, are normal numbers there.
+HALF_EPSILON = 2.0**-14
 MOST_DENOISE = 50
 ACTIVATIONS = "linear", "relu", "tanh", "sigmoid"
 # Past these, compiling would take longer than importing Keras.

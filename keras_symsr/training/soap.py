@@ -94,7 +94,8 @@ class SOAP(keras.optimizers.Optimizer):
             self._states.append([self._stored(value) for value in initial])
 
     def _stored(self, value: np.ndarray) -> Any:
-        return self.add_variable(value.shape, "identity" if value.any() else "zeros", aggregation="only_first_replica")
+        initializer = "identity" if value.any() else "zeros"
+        return self.add_variable(value.shape, initializer, "float32", aggregation="only_first_replica")
 
     def update_step(self, gradient: Tensor, variable: Any, learning_rate: Tensor) -> None:
         ops, stored = keras.ops, self._states[self._get_variable_index(variable)]

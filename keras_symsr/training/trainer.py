@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import logging
 import math
+import re
 import shutil
 import tempfile
 from pathlib import Path
@@ -180,7 +181,8 @@ def train(
     scores = f"{psnr:.2f} dB on the validation images, where bicubic has {validation.bicubic_score.psnr:.2f}"
     if not psnr >= validation.bicubic_score.psnr:
         raise InputError(f"no model was saved, as it ended with {scores}: train longer, or lower the learning rate")
-    trained = model.detached()
+    # Two parts of one Keras model cannot share a name, and TensorFlow takes few characters in one.
+    trained = model.detached(name="trained_" + re.sub("[^A-Za-z0-9]", "_", output.stem))
     if chief:
         save(trained, output)
         log.info("the model has %s", scores)
