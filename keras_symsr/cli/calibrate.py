@@ -52,4 +52,5 @@ def run(arguments: argparse.Namespace) -> None:
     dpi = dict(arguments.dpi) if any(named) else [value for _, value in arguments.dpi or []] or None
     options = {name: getattr(arguments, name) for name in ("method", "order", "steps", "seed", "log_dir", "overwrite")}
     result = calibrate(arguments.scans, arguments.output, dpi=dpi, **options)
-    print(f"wrote {arguments.output} ({result.method}: {result.ratio:.2f} of bicubic's error) and {result.report}")
+    gain = f"{abs(1 - result.ratio):.0%} {'less' if result.ratio < 1 else 'more'} error than bicubic"
+    print(f"wrote {arguments.output} ({result.method}: {gain}) and {result.report}")

@@ -48,9 +48,7 @@ def _candidates(
             return {"mlp": paper_method.fit_mlp(stages, seed, epochs, log_dir, bar.update)}
     models = {} if method == "symsr" else {"linear": tuned_methods.fit_linear(pairs, seed)}
     if method != "linear":
-        steps = steps or tuned_methods.STEPS
-        with tqdm(total=steps, unit="step", disable=not progress) as bar:
-            models["symsr"] = tuned_methods.fit_symsr(pairs, seed, steps, bar.update)
+        models["symsr"] = tuned_methods.fit_symsr(pairs, seed, steps, progress)
     return models
 
 
@@ -107,6 +105,6 @@ def calibrate(
             raise InputError(f"{verdict}, so no model was saved: scan a page with more fine detail")
         log.warning("%s; it is saved because it was asked for by name", verdict)
     with atomic_path(report) as draft:
-        draft.write_text(html_report(output.name, chosen, pairs, assessments), encoding="utf-8", errors="replace")
+        draft.write_text(html_report(output, chosen, pairs, assessments), encoding="utf-8", errors="replace")
         save(models[chosen], output)
     return Calibration(models[chosen], chosen, ratio, report)

@@ -12,14 +12,14 @@ from keras_symsr.scanner.filters import blurred, reduced, warped
 from keras_symsr.scanner.scans import Scan
 
 # In the low scan's pixels: what a tile predicts, and what it has around that to look at.
-TILE, CONTEXT = 32, 8
+TILE, CONTEXT = 32, 12
 _SPAN = TILE + 2 * CONTEXT
 _MOST_TILES = 1200
 
 
 @dataclass(frozen=True)
 class Tiles:
-    """[N, 48, 48] of a low scan, and [N, 96, 96] of a high one on the same grid at the same exposure."""
+    """[N, 56, 56] of a low scan, and [N, 112, 112] of a high one on the same grid at the same exposure."""
 
     lows: np.ndarray
     highs: np.ndarray

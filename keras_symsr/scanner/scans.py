@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 Sources: TypeAlias = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 Resolutions: TypeAlias = Sequence[float] | Mapping[str, float] | None
 
-LEAST_SIDE = 56
+LEAST_SIDE = 64
 
 
 @dataclass(frozen=True, eq=False)

@@ -108,7 +108,8 @@ class PatchSampler:
         )
         span = self.size + 2 * halo
         if low is not None:
-            return _window(low, y - halo, x - halo, span), _window(high, y * scale, x * scale, self.size * scale), 0
+            wanted = _window(high, y * scale, x * scale, self.size * scale)
+            return _window(low, y - halo, x - halo, span), wanted, (self.contract.denoise or 0) / 255
         surroundings = _window(high, (y - halo) * scale, (x - halo) * scale, span * scale)
         low, high, damage = self._degradation.apply(surroundings, scale, rng)
         return low, inset(high, halo * scale), _as_estimated(damage, rng) / 255

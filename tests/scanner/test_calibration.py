@@ -1,3 +1,7 @@
+import html
+import re
+import shlex
+
 import cv2
 import numpy as np
 import pytest
@@ -17,16 +21,22 @@ def error_ratio(model, scene):
 
 def test_the_default_beats_bicubic_on_unseen_scenes_and_reports(scans, tmp_path):
     scans[2].rename(scans[2].with_name("<script>.png"))
-    result = keras_symsr.calibrate(scans[0].parent, tmp_path / "mine.keras", steps=300, progress=False)
+    model = tmp_path / "<i>my $(scanner).keras"
+    result = keras_symsr.calibrate(scans[0].parent, model, steps=60, progress=False)
     photo = cv2.resize(sample()[..., 1], (400, 400), interpolation=cv2.INTER_CUBIC)
-    assert error_ratio(tmp_path / "mine.keras", photo) < 0.7
-    assert error_ratio(tmp_path / "mine.keras", photo // 12) < 1
-    assert error_ratio(tmp_path / "mine.keras", cv2.GaussianBlur(photo, (0, 0), 12)) < 1
+    assert error_ratio(model, photo) < 0.7
+    assert error_ratio(model, photo // 12) < 1
+    assert error_ratio(model, cv2.GaussianBlur(photo, (0, 0), 12)) < 1
     report = result.report.read_text()
-    assert f"{result.ratio:.2f}" in report
-    assert all(text in report for text in ("&lt;script&gt;.png", "spline", "matched edges", "data:image/png"))
+    assert re.search(f"Calibration worked.*{1 - result.ratio:.0%} less error", report)
+    command = html.unescape(re.search("<pre>(.*)</pre>", report)[1])
+    assert shlex.split(command)[-2:] == ["--model", str(model)]
+    assert all(
+        text in report for text in ("&lt;script&gt;.png", "spline", f"{result.method} (saved)", "data:image/png")
+    )
     assert "<script>" not in report
-    assert keras_symsr.export(tmp_path / "mine.keras", tmp_path / "mine.onnx").largest_error < 1e-4
+    assert "<i>" not in report
+    assert keras_symsr.export(model, tmp_path / "mine.onnx").largest_error < 1e-4
 
 
 def test_the_papers_method_gives_an_ordinary_model(scans, tmp_path):
