@@ -105,7 +105,7 @@ def _images(pdf: pikepdf.Pdf) -> dict[int, str]:
     places = {}
     for number, page in reversed(list(enumerate(pdf.pages, 1))):
         for name, entry in page.obj.get("/Resources", Dictionary()).get("/XObject", Dictionary()).items():
-            places[entry.objgen[0]] = f"the image {name[1:]} on page {number}"
+            places[entry.objgen[0]] = f"the image {name} on page {number}"
     return {
         entry.objgen[0]: places.get(entry.objgen[0], "an image within a form or a mask")
         for entry in _dictionaries(pdf)
@@ -115,7 +115,7 @@ def _images(pdf: pikepdf.Pdf) -> dict[int, str]:
 
 def _append_enlarged(update: _Update, stream: pikepdf.Object, image: Image, page: Page, quality: int | None) -> None:
     more = b""
-    if image.has_key:
+    if image.needs_mask:
         alpha, number = page.mapped(lambda rows: rows[..., -1:], 1).open(), update.new_number()
         keys = {"/Subtype": Name.Image, "/ColorSpace": Name.DeviceGray, "/Width": alpha.width, "/Height": alpha.height}
         update.add_stream(number, keys | flate_keys(alpha), png.deflated(alpha))

@@ -48,8 +48,9 @@ class Image:
         check_size(*self._size)
         self.changes: dict[str, Any] = dict.fromkeys(("/DecodeParms", "/DL", "/Length"))
         self._is_lossy, self._is_stencil = False, bool(stream.get("/ImageMask"))
-        # Whether a range of its colours stands for transparency.
-        self.has_key = isinstance(stream.get("/Mask"), Array)
+        self._has_key = isinstance(stream.get("/Mask"), Array)
+        # Whether its transparency lies in its own samples, so that the result needs a new soft mask.
+        self.needs_mask = self._has_key
         self.page = self._decoded()
 
     def _content(self) -> tuple[bytes, str | None, Any]:
@@ -100,6 +101,7 @@ class Image:
     def _decoded(self) -> Page:
         content, codec, parameters = self._content()
         space, bits, facts = self._stream.get("/ColorSpace"), int(self._stream.get("/BitsPerComponent", 1)), {}
+        alpha = None
         if codec == "jpeg":
             image = JpegImagePlugin.JpegImageFile(io.BytesIO(content))
             if (
@@ -112,12 +114,16 @@ class Image:
             pixels, self._is_lossy, facts = pillow.samples(image), True, {"damage": jpeg.damage(image)}
         elif codec == "jpx":
             pixels = jpeg2000.decode(content)
-            if self._stream.get("/SMaskInData") or (pixels.shape[2] not in (1, 3) and space is None):
-                raise InputError("JPEG 2000 with a mask inside it is not supported")
+            if self._stream.get("/SMaskInData") == 1 and pixels.shape[2] > 1:
+                pixels, alpha, self.needs_mask = pixels[..., :-1], pixels[..., -1:], True
+            elif self._stream.get("/SMaskInData"):
+                raise InputError("JPEG 2000 with a premultiplied mask is not supported")
+            if pixels.shape[2] not in (1, 3) and space is None:
+                raise InputError(f"JPEG 2000 of {pixels.shape[2]} channels and no colour space is not supported")
             space = Name("/DeviceRGB" if pixels.shape[2] == 3 else "/DeviceGray") if space is None else space
             pixels, bits = pixels[..., : _components(space)], 8 * pixels.itemsize
             self._is_lossy = pixels.shape[2] in (1, 3) and bits == 8 and jpeg2000.is_lossy(content, pixels)
-            self.changes |= {"/ColorSpace": space, "/Decode": None}
+            self.changes |= {"/ColorSpace": space, "/Decode": None, "/SMaskInData": None}
         elif codec == "fax":
             pixels, bits = self._fax(content, parameters), 1
         else:
@@ -131,17 +137,16 @@ class Image:
         if pixels.shape[2] not in _COLOURS:
             raise InputError(f"{pixels.shape[2]} inks are not supported")
         colour = "lab" if space is not None and _listed(space)[0] == Name.Lab else _COLOURS[pixels.shape[2]]
-        alpha = (
-            self._soft_mask(pixels)
-            if keyed is None
-            else widened(~keyed, 1) * pixels.dtype.type(257 if pixels.itemsize == 2 else 1)
-        )
+        if keyed is not None:
+            alpha = ~keyed * pixels.dtype.type(np.iinfo(pixels.dtype).max)
+        elif alpha is None:
+            alpha = self._soft_mask(pixels)
         pixels = pixels if alpha is None else np.dstack([pixels, alpha])
         return Page(partial(Raster.of, pixels), colour, alpha is not None, bilevel=bilevel, **facts)  # type: ignore[arg-type]
 
     def _keyed_out(self, stored: np.ndarray) -> np.ndarray | None:
         """Where a range of colours stands for transparency. The result has other colours, and so needs a soft mask."""
-        if not self.has_key:
+        if not self._has_key:
             return None
         least, most = np.reshape([int(bound) for bound in _listed(self._stream.Mask)], (-1, 2)).T
         return ((least <= stored) & (stored <= most)).all(axis=2, keepdims=True)

@@ -48,6 +48,10 @@ IMAGES = {
     | GREY_SPACE,
     "CMYK JPEG": {"data": jpeg("CMYK"), "Filter": Name.DCTDecode, "ColorSpace": Name.DeviceCMYK, "Decode": [1, 0] * 4},
     "JPEG 2000": {"data": bytes(imagecodecs.jpeg2k_encode(PHOTO, 0)), "Filter": Name.JPXDecode, "ColorSpace": None},
+    "JPEG 2000 with its mask inside": {
+        "data": bytes(imagecodecs.jpeg2k_encode(np.dstack([PHOTO, DARK * np.uint8(255)]), 0))
+    }
+    | {"Filter": Name.JPXDecode, "ColorSpace": None, "SMaskInData": 1},
     "Flate": flate(PHOTO),
     "inverted": flate(~GREY) | GREY_SPACE | {"Decode": [1, 0]},
     "16 bits": flate((PHOTO * np.uint16(257)).astype(">u2")) | {"BitsPerComponent": 16},
@@ -127,7 +131,7 @@ def test_an_image_that_cannot_be_decoded_is_left_and_named(tmp_path, enlarge, ca
     with pikepdf.open(enlarge(tmp_path / "in.pdf")) as result:
         assert [each.Width for each in images_of(result)] == [182, 91]
         assert images_of(result)[1].read_raw_bytes() == b"no picture"
-    assert "the image Im1 on page 1 is left as it was" in caplog.text
+    assert "the image /Im1 on page 1 is left as it was" in caplog.text
 
 
 def signed():
