@@ -34,6 +34,7 @@ def test_a_symsr_from_before_the_gates_stays_ungated_at_another_scale():
         ("checkpoint_1", {"shape": {"fields": "8", "depth": 0}}),
         ("checkpoint_1_from_preset", {"start_from": "symsr_tiny_x4"}),
         ("checkpoint_2", {"shape": {"fields": "8", "depth": 0}}),
+        ("checkpoint_3", {"shape": {"fields": "8", "depth": 0}}),
     ],
 )
 def test_a_checkpoint_resumes(photos, tmp_path, caplog, name, settings):
