@@ -12,7 +12,7 @@ from PIL import Image
 from scipy import ndimage, sparse
 
 from keras_symsr.errors import InputError
-from keras_symsr.imaging.resize import from_unit, keys_cubic, luma, mirror_indices, to_unit
+from keras_symsr.imaging.resize import bicubic, from_unit, keys_cubic, luma, mirror_indices, to_unit
 from keras_symsr.imaging.strength import SMOOTHED_STEP, Damage, flat_noise, table_step
 from keras_symsr.settings import checked
 
@@ -147,9 +147,11 @@ class Degradation:
 
     def _thresholded(self, high: np.ndarray, scale: int, blur: float, rng: np.random.Generator) -> Degraded:
         grey = luma(to_unit(high))
-        if rng.random() < 0.15:
+        if rng.random() < 0.2:
             dithered = Image.fromarray(from_unit(reduced(grey, scale, "box")[..., 0], np.uint8)).convert("1")
             low = np.atleast_3d(np.asarray(dithered))
+            # The dots stay dots. Smoothed to grey, they would be lost when the page is written as 1-bit again.
+            grey = (2 * bicubic(low.astype(np.float32), *grey.shape[:2]) - 0.5).clip(0, 1)
         else:
             grey = _bilevel(grey)
             low = reduced(grey, scale, "box", (blur, blur))

@@ -1,0 +1,55 @@
+import io
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+from keras_symsr.imaging import d4
+from keras_symsr.imaging.raster import Raster
+from keras_symsr.imaging.strength import Damage, measure, table_step
+from tests.helpers import sample
+
+
+def noisy(pixels, sigma):
+    return np.rint(pixels + np.random.default_rng(0).normal(0, sigma, pixels.shape)).clip(0, 255).astype(np.uint8)
+
+
+def as_jpeg(pixels, quality):
+    stream = io.BytesIO()
+    Image.fromarray(pixels).save(stream, "JPEG", quality=quality)
+    return Image.open(stream)
+
+
+def measured(pixels):
+    return measure(Raster.of(np.ascontiguousarray(np.atleast_3d(pixels))))
+
+
+@pytest.mark.parametrize("sigma", [5, 10, 20])
+@pytest.mark.parametrize("channels", [1, 3])
+def test_noise_is_found_at_its_size(sigma, channels):
+    assert measured(noisy(sample()[..., :channels], sigma)) == (pytest.approx(sigma, rel=0.2), 0)
+
+
+@pytest.mark.parametrize("quality", [30, 50, 75])
+def test_a_jpeg_is_found_from_its_pixels_even_when_cropped(quality):
+    jpeg = as_jpeg(sample(), quality)
+    for pixels in (np.asarray(jpeg), np.asarray(jpeg)[3:-2, 5:-1]):
+        assert measured(pixels).jpeg_step == pytest.approx(table_step(jpeg.quantization[0]), rel=0.2)
+
+
+def test_clean_pictures_and_dots_need_next_to_no_cleaning():
+    assert measured(sample()).strength < 1.5
+    assert measured(np.asarray(Image.fromarray(sample()).convert("1")) * np.uint8(255)) == Damage()
+
+
+def test_sixteen_bits_measure_as_eight():
+    pixels = noisy(sample(), 6)
+    assert measured(pixels * np.uint16(257)).strength == measured(pixels).strength
+
+
+@given(st.integers(20, 256), st.integers(20, 256), st.sampled_from([0, 4, 12]), st.sampled_from([40, 80, 100]))
+def test_the_strength_is_the_same_whichever_way_up(height, width, sigma, quality):
+    pixels = np.asarray(as_jpeg(noisy(sample(), sigma), quality))[-height:, :width]
+    assert len({measured(element.apply(pixels)).strength for element in d4.ELEMENTS}) == 1
