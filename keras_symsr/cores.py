@@ -9,6 +9,10 @@ from typing import TypeVar
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+# In multiplications.
+_WORTH_A_THREAD, _WORTH_COUNTING = 5e7, 2e9
+_work_so_far = 0.0
+
 
 @cache
 def core_count() -> int:
@@ -17,6 +21,13 @@ def core_count() -> int:
     import joblib
 
     return joblib.cpu_count()
+
+
+def cores_for(multiplications: float) -> int:
+    """How many should share this much work. Counting them takes time, so it waits until as much work has been done."""
+    global _work_so_far
+    _work_so_far += multiplications
+    return core_count() if multiplications > _WORTH_A_THREAD and _work_so_far > _WORTH_COUNTING else 1
 
 
 @cache

@@ -1,6 +1,7 @@
 """Parses the command line, and turns bad input into one line and an exit status."""
 
 import argparse
+import gc
 import io
 import logging
 import os
@@ -90,4 +91,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     work = ThreadPoolExecutor(1).submit(_run, arguments)
     while not wait([work], timeout=0.2).done:
         pass
+    # Or Python would search all that it has imported for garbage as it ends, which a short run notices.
+    gc.freeze()
     return work.result()

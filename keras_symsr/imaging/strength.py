@@ -46,11 +46,16 @@ def table_step(luma_table: np.ndarray | list[int]) -> float:
     return float(np.mean([np.reshape(luma_table, (_BLOCK, _BLOCK))[place] for place in _FREQUENCIES]))
 
 
+def _quantile(values: np.ndarray | list[int], share: float) -> float:
+    """NumPy's own imports its masked arrays, which takes longer than measuring a picture."""
+    return float(np.interp(share * (len(values) - 1), np.arange(len(values)), np.sort(values)))
+
+
 def _starts(size: int) -> np.ndarray:
     last = size - _TILE
     half = np.linspace(0, last, min(_MOST_TILES_A_SIDE, size // _TILE + 1)).astype(int)
     half = half[2 * half <= last]
-    return np.union1d(half, last - half)
+    return np.array(sorted({*half, *(last - half)}))
 
 
 def _fineness(planes: np.ndarray) -> np.ndarray:
@@ -92,11 +97,11 @@ def _noise(tiles: np.ndarray) -> float:
     # At black and at white, half the noise is cut off, which leaves a third of its variance.
     squares = np.where(clipped, 2.9 * squares, squares)[:, usable]
     # In white noise, a tenth of the cells measure under 0.76 of its size.
-    in_luma, *in_colours = np.sqrt(np.quantile(squares, 0.1, axis=1)) / 0.76
+    in_luma, *in_colours = np.sqrt([_quantile(plane, 0.1) for plane in squares]) / 0.76
     # White noise is no stronger at half the frequency. A texture that leaves no quiet part is.
     coarse = _cells((luma[:, :-2, :-2] + luma[:, 2:, 2:] - luma[:, :-2, 2:] - luma[:, 2:, :-2]) ** 2 / 4)
     coarse = np.where(clipped, 2.9 * coarse, coarse)[usable]
-    ratio = np.sqrt(np.quantile(coarse, 0.1)) / 0.78 / (in_luma + 1e-9)
+    ratio = np.sqrt(_quantile(coarse, 0.1)) / 0.78 / (in_luma + 1e-9)
     return float(max(in_luma * np.interp(ratio, (1.25, 1.8), (1, 0.3)), min(in_colours, default=0)))
 
 
@@ -125,7 +130,7 @@ def _step_on_grid(luma: np.ndarray, down: np.ndarray, across: np.ndarray) -> flo
     # Multiples of a step are multiples of its divisors too, so the largest that fits about as well is the one.
     found &= likeness > 0.7 * np.where(found, likeness, 0).max(axis=1, keepdims=True)
     steps = [2 + np.flatnonzero(row)[-1] for row in found if row.any()]
-    return float(np.median(steps)) if len(steps) >= 3 else 0
+    return _quantile(steps, 0.5) if len(steps) >= 3 else 0
 
 
 def _phases(luma: np.ndarray, starts: np.ndarray, size: int) -> set[int]:

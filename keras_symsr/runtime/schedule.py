@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from keras_symsr.cores import core_count, in_parallel
+from keras_symsr.cores import cores_for, in_parallel
 from keras_symsr.imaging import d4
 from keras_symsr.imaging.resize import BICUBIC_RADIUS, mirror_indices
 from keras_symsr.runtime import cache, stages
@@ -22,8 +22,8 @@ SAMPLE_TYPES = tuple(map(np.dtype, ("uint8", "uint16", "float32")))
 
 # Wide strips spend least on the halo. Their rings outgrow a core's own cache, but are read in order, which hides that.
 _MOST_STRIP_PIXELS = 1024
-# In multiplications: what is not worth waking a thread for, and what takes long enough for Ctrl-C to wait on.
-_LEAST_SHARED_WORK, _MOST_WORK = 5e7, 2e10
+# In multiplications: what takes long enough for Ctrl-C to wait on.
+_MOST_WORK = 2e10
 
 Function = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p)
 
@@ -148,11 +148,10 @@ class Kernel:
         """The height and the width of the pieces."""
         across, work = math.ceil(width / _MOST_STRIP_PIXELS), self._work * height * width
         down = math.ceil(work / across / _MOST_WORK)
-        if work > _LEAST_SHARED_WORK:
-            # With few pieces, one left over would keep the other cores waiting.
-            cores = core_count()
-            while across * down % cores and across * down < 8 * cores and height > 4 * self._halo * down:
-                down += 1
+        cores = cores_for(work)
+        # With few pieces, one left over would keep the other cores waiting.
+        while across * down % cores and across * down < 8 * cores and height > 4 * self._halo * down:
+            down += 1
         return math.ceil(height / down), math.ceil(width / across)
 
     def run(self, source: np.ndarray, target: np.ndarray, above: int = 0, level: float = 0) -> None:
