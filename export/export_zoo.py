@@ -67,7 +67,7 @@ def export_preset(name: str, folder: Path) -> bool:
             np.abs(load(fixed)(batches[-1]) - model(batches[-1])).max() for load in (on_opencv, on_openvino)
         )
     symmetry = f"  asymmetry {lopsided:.1e}" if presets()[name].symmetric else ""
-    print(f"{name:18} error {error:.1e}  in OpenCV and OpenVINO {elsewhere:.1e}{symmetry}", flush=True)
+    print(f"{name:20} error {error:.1e}  in OpenCV and OpenVINO {elsewhere:.1e}{symmetry}", flush=True)
     return max(error, elsewhere) < MOST_ERROR and lopsided < MOST_ASYMMETRY
 
 

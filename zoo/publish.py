@@ -25,7 +25,9 @@ from zoo.catalogue import NAMES, RECORDED, recipe_hash
 def validation_psnr(model_file: Path, recipe: dict[str, Any], folder: Path) -> float:
     """On the input that the recipe is for, and in the planes that its network sees."""
     scores = keras_symsr.evaluate(model_file, folder, degrade=recipe.get("degrade"), rgb=recipe.get("colour", False))
-    return round(scores.means[1].psnr, 3)
+    # At scale 1, a picture that nothing was done to has no error to measure.
+    pairs = zip(scores.rows[::2], scores.rows[1::2], strict=True)
+    return round(float(np.mean([row.psnr for bicubic, row in pairs if np.isfinite(bicubic.psnr)])), 3)
 
 
 def install(name: str, model_file: Path, **facts: Any) -> None:

@@ -15,8 +15,8 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.names:
         print("\n".join(presets()))
         return
-    print(f"{'name':<18}{'parameters':>11}{'MACs/pixel':>12}{'validation dB':>15}  symmetric")
+    print(f"{'name':<20}{'parameters':>11}{'MACs/pixel':>12}{'validation dB':>15}  symmetric")
     for preset in presets().values():
         psnr = "-" if preset.validation_psnr is None else f"{preset.validation_psnr:.2f}"
         symmetric = "yes" if preset.symmetric else "no"
-        print(f"{preset.name:<18}{preset.parameters:>11,}{preset.macs:>12,}{psnr:>15}  {symmetric}")
+        print(f"{preset.name:<20}{preset.parameters:>11,}{preset.macs:>12,}{psnr:>15}  {symmetric}")

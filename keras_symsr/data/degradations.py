@@ -96,11 +96,13 @@ def _through_webp(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def _bilevel(grey: np.ndarray) -> np.ndarray:
-    """Ink and paper as black and white, with the edges between them still smooth."""
+    """Ink and paper as black and white. Greys left in a photograph would teach a model to smudge solid areas."""
     ink, paper = np.quantile(grey[::3, ::3], (0.01, 0.99))
     if paper - ink < 0.2:
         return np.full_like(grey, ink > 0.5)
-    return ((grey - np.float32((ink + paper) / 2)) * np.float32(2 / (paper - ink)) + 0.5).clip(0, 1)
+    # The distance to the outline, in pixels, keeps that smooth.
+    slope = np.hypot(*np.gradient(grey, axis=(0, 1))) + np.float32(1e-6)
+    return ((grey - np.float32((ink + paper) / 2)) / slope + 0.5).clip(0, 1)
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from keras_symsr.errors import InputError
 
 FILES = Path(__file__).with_name("files")
 INDEX = FILES / "index.json"
-DEFAULT_FAMILY, VIDEO_FAMILY = "symsr_base", "symsr_small"
+DEFAULT_FAMILY, VIDEO_FAMILY = "symsr_photo", "symsr_photo_fast"
 
 
 @dataclass(frozen=True)

@@ -31,10 +31,11 @@ def test_a_coarser_jpeg_states_a_greater_strength(rng):
     assert 0 < fine.damage.strength < coarse.damage.strength
 
 
-def test_thresholding_leaves_black_and_white_and_a_grey_target(rng):
+def test_thresholding_leaves_black_and_white_in_the_target_too(rng):
     low, high, _ = Degradation(threshold=1).apply(sample(), 2, rng)
     assert set(low.ravel()) == {0, 255}
     assert not np.ptp(high, axis=2).any()
+    assert np.isin(high, (0, 255)).mean() > 0.85
 
 
 def test_a_size_without_its_share_is_refused():

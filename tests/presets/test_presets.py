@@ -22,10 +22,14 @@ def test_recorded_output_symmetry_and_upscale(name):
     preset, model = records.presets()[name], keras_symsr.load(name)
     with np.load(RECORDED / f"{name}.npz") as recorded:
         np.testing.assert_allclose(model(recorded["image"]), recorded["output"], atol=2e-5)
+        if model.contract.denoises:
+            cleaning = keras_symsr.load(name, denoise=20)
+            np.testing.assert_allclose(cleaning(recorded["image"]), recorded["cleaned"], atol=2e-5)
     picture = sample()[40:57, 90:113]
     batch = picture[None] / np.float32(255)
-    assert levels_apart(keras_symsr.upscale(picture, name), np.clip(255 * model(batch)[0], 0, 255)) < 0.51
+    assert levels_apart(keras_symsr.upscale(picture, name, denoise=0), np.clip(255 * model(batch)[0], 0, 255)) < 0.51
     assert (asymmetry(model, batch) < 1e-5) == preset.symmetric
+    assert model.name == name
     assert preset.macs <= BUDGETS.get(preset.family, np.inf)
 
 
