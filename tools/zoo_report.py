@@ -1,4 +1,4 @@
-"""Scores every preset, and writes zoo/results.csv, the model cards and the README's table.
+"""Scores every preset, and writes zoo/results.csv, the model cards and the table of docs/quality.md.
 
 python -m tools.zoo_report DATA   (DATA holds Set5/, Set14/ and BSD100/)
 
@@ -17,27 +17,45 @@ from tools.doc_tables import ROOT, SCALES, families, publish, table
 SETS = "Set5", "Set14", "BSD100"
 RESULTS, CARDS = ROOT / "zoo" / "results.csv", ROOT / "zoo" / "cards"
 RECIPES = ROOT / "zoo" / "recipes"
-PHOTO_NAMES = [f"{family}_x{scale}" for family in families() for scale in SCALES]
+SCORED_NAMES = [f"{family}_x{scale}" for family in families() for scale in SCALES]
 
-_PHOTO_DATA = (
-    "The luma of 250 photographs from CID22 (Cloudinary, CC BY-SA 4.0) and CLIC 2025 (Unsplash licence), "
-    "rescaled copies of them, and synthetic drawings, all reduced by bicubic"
+_PHOTOGRAPHS = (
+    "photographs from [CID22](https://cloudinary.com/labs/cid22) (Cloudinary, "
+    "[CC BY-SA 4.0](https://creativecommons.org/licenses/by-sa/4.0/)) and [CLIC 2025](https://www.compression.cc/) "
+    "([Unsplash licence](https://unsplash.com/license))"
 )
+_DEGRADED = "in the fonts of [fonts.txt](../fonts.txt), all in colour and degraded as the recipe says"
+_PHOTO_DATA = f"250 {_PHOTOGRAPHS}, rescaled copies of them, and drawn scenes, screenshots and pages {_DEGRADED}"
 _PHOTO_INPUT = (
-    "Clean, sharp photographs, drawings and scans, in any range of values. It sharpens noise and JPEG blocks "
-    "along with the picture, and does not undo blur"
+    "clean, noisy or JPEG photographs, screenshots and drawings. It invents no texture, and does not undo blur"
 )
-_SCANNER_DATA = (
-    "**Simulated** scans at 25 to 200 dpi (`SimulatedScanner()`), of a page of synthetic drawings and six "
-    "photographs from CID22 (Cloudinary, CC BY-SA 4.0) and CLIC 2025 (Unsplash licence)"
+# What each family learnt from, and what it suits.
+_ABOUT = {
+    "symsr_photo": (_PHOTO_DATA, f"Any ordinary picture: {_PHOTO_INPUT}"),
+    "symsr_photo_fast": (_PHOTO_DATA, f"Video and large batches: {_PHOTO_INPUT}"),
+    "symsr_text": (
+        f"250 {_PHOTOGRAPHS}, and **simulated** scans of drawn pages {_DEGRADED}",
+        "Scanned pages: grey, colour or 1-bit, with photographs on them. **Where the scan has lost a letter or a "
+        "digit, it can draw a crisp wrong one.** Keep the original of anything that matters",
+    ),
+    "scanner_mlp": (
+        f"**Simulated** scans at 25 to 200 dpi (`SimulatedScanner()`), of a page of drawings and six {_PHOTOGRAPHS}",
+        "Scans in 0..1 from that simulated scanner. It shows the paper's method; calibrate for a real scanner",
+    ),
+}
+_ABOUT_THE_OTHERS = (
+    f"The luma of 250 {_PHOTOGRAPHS}, rescaled copies of them, and drawn scenes, all reduced by bicubic",
+    "Clean, sharp pictures that were reduced by bicubic, in any range of values. It sharpens noise and JPEG blocks "
+    "along with the picture, leaves colour to bicubic, and does not undo blur",
 )
-_SCANNER_INPUT = "Scans in 0..1 from that simulated scanner. It shows the paper's method; calibrate for a real scanner"
 
 
 def _results(data: Path) -> dict[str, dict[str, str]]:
     known = {row["model"]: row for row in csv.DictReader(RESULTS.read_text().splitlines())} if RESULTS.exists() else {}
-    hashes = {f"bicubic_x{scale}": "" for scale in SCALES} | {name: presets()[name].sha256[:12] for name in PHOTO_NAMES}
-    stale = [name for name in PHOTO_NAMES if known.get(name, {}).get("sha256") != hashes[name]]
+    hashes = {f"bicubic_x{scale}": "" for scale in SCALES} | {
+        name: presets()[name].sha256[:12] for name in SCORED_NAMES
+    }
+    stale = [name for name in SCORED_NAMES if known.get(name, {}).get("sha256") != hashes[name]]
     rows = {name: known.get(name, {}) | {"model": name, "sha256": sha256} for name, sha256 in hashes.items()}
     for test_set in SETS if stale else ():
         for model, scale, _, psnr, ssim in keras_symsr.evaluate(stale, data / test_set, progress=True).means:
@@ -51,10 +69,12 @@ def _results(data: Path) -> dict[str, dict[str, str]]:
 
 
 def _card(preset: Preset, results: dict[str, dict[str, str]]) -> str:
-    is_photo = preset.name in PHOTO_NAMES
-    if is_photo:
+    is_scanner = preset.family == "scanner_mlp"
+    data, suits = _ABOUT.get(preset.family, _ABOUT_THE_OTHERS)
+    if not is_scanner:
         recipe = tomllib.loads((RECIPES / f"{preset.name}.toml").read_text())
-        arguments = ", ".join(f"{key}={value!r}" for key, value in recipe["shape"].items())
+        implied = {"colour": True, "denoises": True} if "degrade" in recipe else {}
+        arguments = ", ".join(f"{key}={value!r}" for key, value in (recipe["shape"] | implied).items())
         shape, link = f"`{recipe['architecture']}({preset.scale}, {arguments})`", f"recipes/{preset.name}.toml"
     else:
         shape, link = "`scanner_mlp()`: 25-10-10-4, tansig, tansig, logsig", "scanner_mlp.py"
@@ -67,17 +87,18 @@ def _card(preset: Preset, results: dict[str, dict[str, str]]) -> str:
             f"{steps:,} steps as `{name}`" for name, steps in preset.lineage
         ),
         "Recipe of the last run": f"[{link}](../{link})",
-        "Data": _PHOTO_DATA if is_photo else _SCANNER_DATA,
-        "Suits": _PHOTO_INPUT if is_photo else _SCANNER_INPUT,
+        "Data": data,
+        "Suits": suits,
+        "Licence of the weights": "[MIT](../../LICENSE), as the code; the photographs keep their own",
     }
     parts = [f"# {preset.name}", table(("", ""), facts.items())]
-    if is_photo:
+    if preset.name in SCORED_NAMES:
         rows = [
             (name, *(f"{float(results[name][f'{s}_psnr']):.2f} / {results[name][f'{s}_ssim']}" for s in SETS))
             for name in (preset.name, f"bicubic_x{preset.scale}")
         ]
-        parts.append(table(("PSNR / SSIM", *SETS), rows))
-    method = "evaluation.md" if is_photo else "scanner_results.md"
+        parts.append(table(("PSNR / SSIM on clean reductions", *SETS), rows))
+    method = "scanner_results.md" if is_scanner else "quality.md"
     return "\n\n".join(
         [*parts, f"Generated by `python -m tools.zoo_report`. Scoring: [docs/{method}](../../docs/{method}).\n"]
     )
@@ -92,14 +113,15 @@ def main(data: Path) -> None:
     def row(family: str) -> list[str]:
         preset = presets().get(f"{family}_x3")
         facts = (
-            [f"[`{family}`](zoo/cards/{preset.name}.md)", "yes" * preset.symmetric, f"{preset.macs:,}"]
+            [f"[`{family}`](../zoo/cards/{preset.name}.md)", "yes" * preset.symmetric, f"{preset.macs:,}"]
             if preset
             else [family, "yes", ""]
         )
-        return facts + [f"{float(results[f'{family}_x{scale}']['Set5_psnr']):.2f}" for scale in SCALES]
+        scores = ([float(results[f"{family}_x{scale}"][f"{name}_psnr"]) for name in SETS] for scale in SCALES)
+        return facts + [" / ".join(f"{psnr:.2f}" for psnr in each) for each in scores]
 
-    headings = "Family", "Symmetric", "MACs per pixel at x3", *(f"Set5 x{scale}" for scale in SCALES)
-    publish("README.md", "zoo", table(headings, map(row, ("bicubic", *families()))))
+    headings = "Family", "Symmetric", "MACs per pixel at x3", *(f"x{scale}" for scale in SCALES)
+    publish("docs/quality.md", "zoo", table(headings, map(row, ("bicubic", *families()))))
 
 
 if __name__ == "__main__":

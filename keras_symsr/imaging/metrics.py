@@ -22,7 +22,7 @@ def studio_y(image: np.ndarray) -> np.ndarray:
 
 
 def psnr(result: np.ndarray, truth: np.ndarray, peak: float = 255) -> float:
-    error = np.mean(np.square(result - truth, dtype=np.float64))
+    error = np.mean(np.square(np.subtract(result, truth, dtype=np.float64)))
     return float(10 * np.log10(peak**2 / error)) if error else float("inf")
 
 

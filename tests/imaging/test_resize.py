@@ -37,3 +37,4 @@ def test_ssim_agrees_with_scikit_images_gaussian_window():
 
 def test_psnr_of_a_known_error():
     assert metrics.psnr(np.full(9, 2.55), np.zeros(9)) == pytest.approx(40)
+    assert metrics.psnr(np.zeros(9, np.uint8), np.full(9, 51, np.uint8)) == pytest.approx(20 * np.log10(5))

@@ -1,9 +1,11 @@
 """The command line: start-up, one file, a folder, and a huge scan."""
 
+import os
 import shutil
 import sys
 import tempfile
 from pathlib import Path
+from unittest import mock
 
 import tifffile
 from PIL import Image
@@ -18,6 +20,11 @@ def _upscale(source: Path, *flags: str) -> Usage:
     used = usage([*COMMAND, "upscale", source, "-o", target, *flags])
     shutil.rmtree(target) if target.is_dir() else target.unlink()
     return used
+
+
+def _first_run(source: Path, *flags: str) -> Usage:
+    with tempfile.TemporaryDirectory() as cache, mock.patch.dict(os.environ, XDG_CACHE_HOME=cache):
+        return _upscale(source, *flags)
 
 
 def run(peers: Path, data: Path, rounds: int, write: bool) -> dict[str, str]:
@@ -35,12 +42,16 @@ def run(peers: Path, data: Path, rounds: int, write: bool) -> dict[str, str]:
             '`python -c "import tensorflow"`': lambda: usage([sys.executable, "-c", "import tensorflow"]),
             "`--help`": lambda: usage([*COMMAND, "--help"]),
             "64x64 PNG, default model": lambda: _upscale(scratch / "64.png"),
+            "64x64 PNG, default model, first run ever": lambda: _first_run(scratch / "64.png"),
+            "64x64 PNG, `symsr_base`": lambda: _upscale(scratch / "64.png", "--model", "symsr_base"),
+            "64x64 PNG, `symsr_base`, first run ever": lambda: _first_run(scratch / "64.png", "--model", "symsr_base"),
             "960x540 PNG": lambda: _upscale(scratch / "960.png", *small),
             "960x540 JPEG": lambda: _upscale(scratch / "960.jpg", *small),
         }
         runs = [{label: job() for label, job in quick.items()} for _ in range(rounds)]
         used = {label: min(run[label] for run in runs) for label in quick}
         used["4000x3000 JPEG"] = _upscale(scratch / "4000.jpg", *small)
+        used["4000x3000 JPEG, default model"] = _upscale(scratch / "4000.jpg")
         used["200 files of about 500x300, PNG and JPEG"] = _upscale(scratch / "folder", *small)
         used["2219x3137 TIFF"] = _upscale(scratch / "2219.tif", *small)
         used["7016x9921 TIFF (ten times the pixels)"] = _upscale(scratch / "7016.tif", *small)

@@ -17,8 +17,7 @@ from tools.benchmark.timing import interleaved, photo
 from tools.doc_tables import table
 
 PRESET, PEER = "symsr_small_x3", "ETDS_M5C16_x3"
-# The third and the fifth were never used in tuning.
-IMAGES = (64, 64, False), (960, 540, False), (1237, 311, False), (960, 540, True), (4000, 3000, False)
+IMAGES = (64, 64, ""), (960, 540, ""), (1237, 311, ""), (960, 540, "grey"), (960, 540, "16-bit"), (4000, 3000, "")
 # Whole-image interfaces hold gigabytes of feature maps past this.
 _MOST_PIXELS_UNTILED = 4_000_000
 
@@ -40,16 +39,17 @@ def run(peers: Path, data: Path, rounds: int, write: bool) -> dict[str, str]:
     peer, columns = on_onnx_runtime(peers / "onnx" / f"{PEER}.onnx"), {}
     with tempfile.TemporaryDirectory() as scratch:
         untiled = {channels: _untiled(channels, Path(scratch)) for channels in (1, 3)}
-        for width, height, grey in IMAGES:
-            image = photo(width, height, grey)
+        for width, height, kind in IMAGES:
+            image = photo(width, height, kind == "grey")
+            image = image * np.uint16(257) if kind == "16-bit" else image
             jobs: dict[str, Callable[[], object]] = {
                 PEER: partial(peer, image),
                 "`upscale`": partial(keras_symsr.upscale, image, PRESET),
             }
-            if width * height <= _MOST_PIXELS_UNTILED:
+            if width * height <= _MOST_PIXELS_UNTILED and kind != "16-bit":
                 batch = to_unit(np.atleast_3d(image))[None]
                 jobs |= {label: partial(job, batch) for label, job in untiled[batch.shape[3]].items()}
-            columns[f"{width}x{height}{' grey' * grey}"] = interleaved(jobs, rounds)
+            columns[f"{width}x{height} {kind}".strip()] = interleaved(jobs, rounds)
     rows = [
         [
             label,

@@ -26,11 +26,10 @@ def on_onnx_runtime(path: Path) -> Upscale:
 
     def upscale(image: np.ndarray) -> np.ndarray:
         colour = image if image.ndim == 3 else cv2.cvtColor(image, cv2.COLOR_GRAY2RGB)
-        planes = session.run(None, {"lr": cv2.dnn.blobFromImage(colour, 1 / 255)})[0][0]
-        as_bytes = [
-            cv2.addWeighted(plane, 255, plane, 0, 0, dtype=cv2.CV_8U) for plane in planes[: 3 if image.ndim == 3 else 1]
-        ]
-        return cv2.merge(as_bytes)
+        white, depth = (255, cv2.CV_8U) if image.dtype == np.uint8 else (65535, cv2.CV_16U)
+        batch = cv2.dnn.blobFromImage(colour if white == 255 else colour.astype(np.float32), 1 / white)
+        planes = session.run(None, {"lr": batch})[0][0][: 3 if image.ndim == 3 else 1]
+        return cv2.merge([cv2.addWeighted(plane, white, plane, 0, 0, dtype=depth) for plane in planes])
 
     return upscale
 

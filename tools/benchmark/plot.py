@@ -8,18 +8,19 @@ from matplotlib.ticker import LogLocator, NullFormatter
 
 from tools.doc_tables import SCALES
 
+# Those that were trained for the peers' task.
+FAMILIES = "symsr_tiny", "symsr_small", "symsr_medium", "symsr_base", "symsr_large"
+
 
 def draw(points: dict[str, tuple[float, float]], path: Path) -> None:
     """`points` maps a model's name to its milliseconds and PSNR. The peers' names are in capitals."""
     figure = Figure(figsize=(13, 4.2), layout="constrained")
     for axes, scale in zip(figure.subplots(1, len(SCALES)), SCALES, strict=True):
         shown = {name[:-3]: point for name, point in points.items() if name.endswith(f"_x{scale}")}
-        ours = {name.removeprefix("symsr_"): point for name, point in shown.items() if name.startswith("symsr")}
+        ours = {name.removeprefix("symsr_"): point for name, point in shown.items() if name in FAMILIES}
         axes.plot(*zip(*ours.values(), strict=True), "o-", color="#0b6bcb", label="SymSR")
         for name, point in ours.items():
-            # The slowest has peers on its left.
-            side, shift = ("left", 6) if point == max(ours.values()) else ("right", -6)
-            axes.annotate(name, point, (shift, 3), textcoords="offset points", ha=side, size=9, color="#0b6bcb")
+            axes.annotate(name, point, (-6, 3), textcoords="offset points", ha="right", size=9, color="#0b6bcb")
         peers = sorted((name for name in shown if name[0].isupper()), key=lambda name: (name[-2:], name))
         for name, marker in zip(peers, itertools.cycle("^vs*DP")):
             axes.plot(*shown[name], marker, color="#d9480f", label=name.replace("_", "-"))
