@@ -139,7 +139,7 @@ def _encoder(
         # Apple's players take HEVC under this name only.
         context.codec_tag = "hvc1"
     if stream.sample_aspect_ratio:
-        encoder.sample_aspect_ratio = context.sample_aspect_ratio = stream.sample_aspect_ratio
+        context.sample_aspect_ratio = stream.sample_aspect_ratio
     if matrix := first.side_data.get(SideData.DISPLAYMATRIX):
         encoder.set_display_matrix(np.frombuffer(bytes(matrix), np.int32).tolist())
     return encoder

@@ -50,7 +50,7 @@ def test_tensorflows_logs_do_not_reach_the_user(tmp_path):
         (["train", "missing.toml"], "missing.toml: No such file"),
         (["train", "--data", "missing", "-o", "m.keras"], "missing: no such folder"),
         (["evaluate", QUICK, "--data", "."], "no images"),
-        (["export", QUICK, "-o", "m.onnx", "--precision", "int8"], "calibration"),
+        (["export", QUICK, "-o", "m.onnx", "--precision", "int8", "--calibration", "."], "no images"),
         (["calibrate", SAMPLE, "-o", "m.keras"], "no dpi tag"),
     ],
 )

@@ -23,7 +23,7 @@ def write_clip(path, pix_fmt="yuv420p", matrix=(1, "itu709"), color_range=1, sou
         context = video.codec_context
         context.width, context.height, context.pix_fmt, context.time_base = 96, 64, pix_fmt, Fraction(1, 1000)
         context.colorspace, context.color_range = matrix[0], color_range
-        video.sample_aspect_ratio = context.sample_aspect_ratio = Fraction(4, 3)
+        context.sample_aspect_ratio = Fraction(4, 3)
         video.set_display_rotation(90)
         for n, time in enumerate(TIMES):
             pixels = sample()[n : n + 64, 80:176] + np.random.default_rng(n).normal(0, noise * n, (64, 96, 1))

@@ -86,7 +86,7 @@ def test_transformed_images_give_symmetric_models_the_same_gradient(name):
 def test_an_ensemble_around_our_model_folds(name, reduction):
     ensemble, low = layers.DihedralEnsemble(built(name), reduction), noise(1, 5, 8, 3)
     folded = models.fold(ensemble)
-    assert folded.name == "folded"
+    assert isinstance(folded, models.Upscaler)
     np.testing.assert_allclose(folded(low), ensemble(low), atol=1e-5)
 
 

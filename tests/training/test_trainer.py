@@ -35,7 +35,7 @@ def weights(path):
 
 
 def test_a_run_beats_bicubic_names_unusable_images_and_fills_tensorboard(photos, tmp_path, caplog):
-    (photos / "broken.jpg").write_text("not a picture")
+    (photos / "broken.jpg").write_text("some words, and not a picture")
     Image.new("L", (9, 9)).save(photos / "small.png")
     with caplog.at_level(logging.WARNING):
         model = keras_symsr.train(data=photos, output=tmp_path / "m.keras", steps=250, copies=2, synthetic=1, **SMALL)
