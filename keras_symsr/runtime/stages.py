@@ -139,17 +139,20 @@ def blocks(conv: Packing, processor: Processor) -> list[range]:
     return [range(first, stop) for first, stop in pairwise([*sorted(cuts), outputs])]
 
 
-def columns_at_once(conv: Packing, processor: Processor) -> int:
+def columns_at_once(conv: Packing, processor: Processor, outputs: int | None = None) -> int:
     """As many as fill the registers. With few sums, each would wait for its last product."""
     if conv.tied:
         return 1
-    return min(MOST_COLUMNS, processor.registers * 3 // 4 // max(map(len, blocks(conv, processor))))
+    return min(MOST_COLUMNS, processor.registers * 3 // 4 // (outputs or max(map(len, blocks(conv, processor)))))
 
 
-def convolved(code: Code, conv: Packing, weights: Pointer, rows: list[Row], count: int) -> list[Vector]:
-    """All the folded outputs at `count` columns."""
+def convolved(
+    code: Code, conv: Packing, weights: Pointer, rows: list[Row], count: int, outputs: int | None = None
+) -> list[Vector]:
+    """The folded outputs at `count` columns: all, or so many."""
     read, repeat = window(rows), partial(code.repeat, parts=count)
-    sums = [arithmetic.convolve(conv, block, read, weights.number, repeat) for block in blocks(conv, code.processor)]
+    wanted = [range(outputs)] if outputs else blocks(conv, code.processor)
+    sums = [arithmetic.convolve(conv, block, read, weights.number, repeat) for block in wanted]
     return [code.vector(total) for block in sums for total in block]
 
 
@@ -176,24 +179,41 @@ class Layer:
             return packing(1, self.outputs, self.outputs)
         return packing(1, f"{self.outputs}+1" if isinstance(self.outputs, str) else self.outputs + 1, self.outputs)
 
-    def _activated(self, values: list[Vector], weights: Pointer, level: Vector) -> list[Vector]:
+    def _activated(
+        self, values: list[Vector], weights: Pointer, level: Vector, first: Integer | int = 0
+    ) -> list[Vector]:
+        """The outputs from the `first` on."""
         if self.bias:
-            values = [value + weights.number(n) for n, value in enumerate(values)]
-            weights += 4 * len(values)
+            values = [value + weights.number(first + n) for n, value in enumerate(values)]
+            weights += 4 * self.conv.outputs.count
         if self.activation.endswith("gate"):
             return arithmetic.gate(values, self.mix, weights.number, level)
         if self.activation == "leaky":
             return [arithmetic.leaky(value, weights.number(0)) for value in values]
         return [arithmetic.ACTIVATIONS[self.activation](value) for value in values]
 
+    def _looped_outputs(self, processor: Processor) -> int | None:
+        """The size of equal blocks that one piece of code can serve. Written out, a large kernel outgrows the cache."""
+        conv, most = self.conv, max(map(len, blocks(self.conv, processor)))
+        if conv.tied or self.activation.endswith("gate") or most == conv.outputs.count:
+            return None
+        return next((size for size in range(most, most // 2, -1) if conv.outputs.count % size == 0), None)
+
     def write(self, code: Code) -> None:
         job, (weights, target, *sources) = code.arguments[0], operands(code, 2 + self.size)
-        conv, count = self.conv, columns_at_once(self.conv, code.processor)
+        conv, size = self.conv, self._looped_outputs(code.processor)
+        count, level = columns_at_once(conv, code.processor, size), (job + 8 * Job.LEVEL).number(0)
         for column in code.loop(0, job.integer(Job.COLUMNS), count):
             rows = [Row(source, conv.inputs.count, column, count) for source in sources]
-            values = conv.outputs.unfold(convolved(code, conv, weights, rows, count))
-            values = self._activated(values, weights + 4 * conv.count, (job + 8 * Job.LEVEL).number(0))
-            Row(target, len(values), column, count).store(conv.outputs.fold(values) if self.folded else values)
+            if not size:
+                values = conv.outputs.unfold(convolved(code, conv, weights, rows, count))
+                values = self._activated(values, weights + 4 * conv.count, level)
+                Row(target, len(values), column, count).store(conv.outputs.fold(values) if self.folded else values)
+                continue
+            for first in code.loop(0, conv.outputs.count, size):
+                values = convolved(code, conv, weights + first * 4, rows, count, size)
+                values = self._activated(values, weights + 4 * conv.count, level, first)
+                Row(target + first * code.processor.vector_bytes, conv.outputs.count, column, count).store(values)
 
 
 @dataclass(frozen=True)
