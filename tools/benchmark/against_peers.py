@@ -56,11 +56,6 @@ def _with_avx2_only(name: str) -> Upscale:
     return KernelEngine(read_network(model_file(name).read_bytes()), processor=processor).enlarge
 
 
-def _best_gmacs() -> float:
-    matrix = np.ones((2048, 2048), np.float32)
-    return 2048**3 / 1e6 / interleaved({0: lambda: matrix @ matrix}, 3)[0]
-
-
 def run(peers: Path, data: Path, rounds: int, write: bool) -> dict[str, str]:
     ours = our_quality()
     files = peer_files(peers)
@@ -89,7 +84,7 @@ def run(peers: Path, data: Path, rounds: int, write: bool) -> dict[str, str]:
     if write:
         draw({name: (ms[name], scores[1]) for name, scores in (ours | theirs).items()}, ROOT / "docs" / "speed.png")
     return {
-        "hardware": f"Measured on {hardware()}. Its best rate, in a large matrix product: {_best_gmacs():.0f} GMAC/s.",
+        "hardware": f"Measured on {hardware()}.",
         "peers": table(headings, rows),
         "duels": table(
             ("Preset", "Peer", "Peer's ms", "Speed-up"),

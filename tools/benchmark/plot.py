@@ -30,5 +30,5 @@ def draw(points: dict[str, tuple[float, float]], path: Path) -> None:
         axes.xaxis.set(major_formatter="{x:.0f}", minor_formatter=NullFormatter())
         axes.grid(alpha=0.25)
     figure.axes[0].set_ylabel("PSNR on BSD100 (dB)")
-    figure.axes[-1].legend(loc="lower right", fontsize=9)
+    figure.axes[-1].legend(loc="center left", bbox_to_anchor=(1, 0.5), fontsize=9)
     figure.savefig(path, dpi=100)
