@@ -3,7 +3,6 @@
 import difflib
 import os
 from collections.abc import Mapping
-from dataclasses import fields
 from pathlib import Path
 from typing import Any, TypeVar, get_type_hints
 
@@ -32,8 +31,3 @@ def checked(kind: type[Settings], given: Mapping[str, Any]) -> dict[str, Any]:
         except msgspec.ValidationError as error:
             raise InputError(f"{key} cannot be {value!r}: {str(error).replace('`', '')}") from error
     return result
-
-
-def defaults(kind: Any) -> dict[str, Any]:
-    blank = kind()
-    return {setting.name: getattr(blank, setting.name) for setting in fields(kind)}
