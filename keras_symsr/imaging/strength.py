@@ -20,6 +20,8 @@ _MOST_STEP, _BINS_A_LEVEL = 100, 4
 # Rounding and a clean photograph's finest texture measure about this much.
 _HARMLESS_NOISE = 1.0
 _MOST_NOISE = 30
+# Less than this is nearly always texture. The finest JPEG has 1.2.
+_LEAST_STRENGTH = 1.2
 # Codecs that smooth their blocks leave no grid to measure. Their files count as a JPEG of this step.
 SMOOTHED_STEP = 5.0
 _LUMA = np.array([299, 587, 114], np.float64) / 1000
@@ -33,7 +35,8 @@ class Damage(NamedTuple):
     @property
     def strength(self) -> float:
         noise = max(0, min(self.noise, _MOST_NOISE) ** 2 - _HARMLESS_NOISE**2)
-        return round(float(np.sqrt(noise + (1.2 * self.jpeg_step**0.7) ** 2)), 1)
+        strength = round(float(np.sqrt(noise + (1.2 * self.jpeg_step**0.7) ** 2)), 1)
+        return strength if strength >= _LEAST_STRENGTH else 0
 
 
 def smoothed_damage(bits_per_pixel: float) -> Damage:
