@@ -13,10 +13,10 @@ from pathlib import Path
 import keras_symsr
 from keras_symsr.presets.records import Preset, presets
 from tools.doc_tables import ROOT, SCALES, families, publish, table
+from zoo.catalogue import RECIPES, recipe_files
 
 SETS = "Set5", "Set14", "BSD100"
 RESULTS, CARDS = ROOT / "zoo" / "results.csv", ROOT / "zoo" / "cards"
-RECIPES = ROOT / "zoo" / "recipes"
 SCORED_NAMES = [f"{family}_x{scale}" for family in families() for scale in SCALES]
 
 _PHOTOGRAPHS = (
@@ -75,9 +75,12 @@ def _card(preset: Preset, results: dict[str, dict[str, str]]) -> str:
         recipe = tomllib.loads((RECIPES / f"{preset.name}.toml").read_text())
         implied = {"colour": True, "denoises": True} if "degrade" in recipe else {}
         arguments = ", ".join(f"{key}={value!r}" for key, value in (recipe["shape"] | implied).items())
-        shape, link = f"`{recipe['architecture']}({preset.scale}, {arguments})`", f"recipes/{preset.name}.toml"
+        shape = f"`{recipe['architecture']}({preset.scale}, {arguments})`"
+        links = [f"recipes/{file.name}" for file in recipe_files(preset.name)]
+        if len(links) > 1:
+            shape += ", and a second without a strength for clean pictures. Only one runs on a picture"
     else:
-        shape, link = "`scanner_mlp()`: 25-10-10-4, tansig, tansig, logsig", "scanner_mlp.py"
+        shape, links = "`scanner_mlp()`: 25-10-10-4, tansig, tansig, logsig", ["scanner_mlp.py"]
     facts = {
         "Shape": shape,
         "Free parameters": f"{preset.parameters:,}",
@@ -86,7 +89,7 @@ def _card(preset: Preset, results: dict[str, dict[str, str]]) -> str:
         "Training, from random weights": ", then ".join(
             f"{steps:,} steps as `{name}`" for name, steps in preset.lineage
         ),
-        "Recipe of the last run": f"[{link}](../{link})",
+        "Recipe of the last run": ", ".join(f"[{link}](../{link})" for link in links),
         "Data": data,
         "Suits": suits,
         "Licence of the weights": "[MIT](../../LICENSE), as the code; the photographs keep their own",

@@ -17,5 +17,11 @@ TRAINED_NAMES = [path.stem for family in FAMILIES for path in sorted(RECIPES.glo
 NAMES = [*TRAINED_NAMES, "scanner_mlp_x2"]
 
 
-def recipe_hash(recipe_file: Path) -> str:
-    return hashlib.sha256(recipe_file.read_text().encode()).hexdigest()
+def recipe_files(name: str) -> list[Path]:
+    """A preset's recipe and then, if it is two specialists, that of the one for clean pictures."""
+    clean = RECIPES / f"{name}_clean.toml"
+    return [RECIPES / f"{name}.toml", *([clean] if clean.exists() else [])]
+
+
+def recipe_hash(*files: Path) -> str:
+    return hashlib.sha256("".join(file.read_text() for file in files).encode()).hexdigest()

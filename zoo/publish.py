@@ -1,12 +1,13 @@
 """Makes a trained model a preset, if it beats the shipped one on the validation images.
 
-python -m zoo.publish zoo/recipes/NAME.toml runs/NAME.keras --validation DIR
+python -m zoo.publish NAME MODEL.keras [CLEAN_SPECIALIST.keras] --validation DIR
 """
 
 import argparse
 import fcntl
 import hashlib
 import json
+import tempfile
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -17,17 +18,24 @@ import keras_symsr
 from keras_symsr.atomic import atomic_path
 from keras_symsr.models.folding import Probe
 from keras_symsr.models.size import free_parameters
+from keras_symsr.models.specialists import joined
 from keras_symsr.presets.records import FILES, INDEX
 from keras_symsr.presets.storage import save
-from zoo.catalogue import NAMES, RECORDED, recipe_hash
+from keras_symsr.runtime.reading import read_network
+from zoo.catalogue import NAMES, RECORDED, recipe_files, recipe_hash
 
 
-def validation_psnr(model_file: Path, recipe: dict[str, Any], folder: Path) -> float:
-    """On the input that the recipe is for, and in the planes that its network sees."""
-    scores = keras_symsr.evaluate(model_file, folder, degrade=recipe.get("degrade"), rgb=recipe.get("colour", False))
-    # At scale 1, a picture that nothing was done to has no error to measure.
-    pairs = zip(scores.rows[::2], scores.rows[1::2], strict=True)
-    return round(float(np.mean([row.psnr for bicubic, row in pairs if np.isfinite(bicubic.psnr)])), 3)
+def validation_psnr(model_file: Path, recipes: list[dict[str, Any]], folder: Path) -> float:
+    """On the input that the recipes are for, and in the planes that their networks see."""
+    psnrs = []
+    for recipe in recipes:
+        scores = keras_symsr.evaluate(
+            model_file, folder, degrade=recipe.get("degrade"), rgb=recipe.get("colour", False)
+        )
+        # At scale 1, a picture that nothing was done to has no error to measure.
+        pairs = zip(scores.rows[::2], scores.rows[1::2], strict=True)
+        psnrs += [row.psnr for bicubic, row in pairs if np.isfinite(bicubic.psnr)]
+    return round(float(np.mean(psnrs)), 3)
 
 
 def install(name: str, model_file: Path, **facts: Any) -> None:
@@ -58,22 +66,32 @@ def install(name: str, model_file: Path, **facts: Any) -> None:
             draft.write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
 
-def publish(recipe_file: Path, model_file: Path, validation: Path) -> None:
-    name, recipe = recipe_file.stem, tomllib.loads(recipe_file.read_text())
-    index = json.loads(INDEX.read_bytes())
-    score = validation_psnr(model_file, recipe, validation)
-    if name in index and score <= (shipped := validation_psnr(FILES / f"{name}.keras", recipe, validation)):
+def _judge(name: str, model_file: Path, validation: Path) -> None:
+    files, index = recipe_files(name), json.loads(INDEX.read_bytes())
+    recipes = [tomllib.loads(file.read_text()) for file in files]
+    score = validation_psnr(model_file, recipes, validation)
+    # A recipe that shrinks the network gives up quality for speed on purpose.
+    is_comparable = name in index and read_network(model_file.read_bytes()).macs >= index[name]["macs"]
+    if is_comparable and score <= (shipped := validation_psnr(FILES / f"{name}.keras", recipes, validation)):
         print(f"{name}: {score} dB does not beat the shipped {shipped}")
         return
-    lineage = index[recipe["start_from"]]["lineage"] if "start_from" in recipe else []
-    lineage = [*lineage, [name, recipe["steps"]]]
-    install(name, model_file, validation_psnr=score, lineage=lineage, recipe_sha256=recipe_hash(recipe_file))
+    lineage = index[recipes[0]["start_from"]]["lineage"] if "start_from" in recipes[0] else []
+    lineage += [[file.stem, recipe["steps"]] for file, recipe in zip(files, recipes, strict=True)]
+    install(name, model_file, validation_psnr=score, lineage=lineage, recipe_sha256=recipe_hash(*files))
     print(f"{name}: published at {score} dB")
+
+
+def publish(name: str, model_files: list[Path], validation: Path) -> None:
+    model, *clean = map(keras_symsr.load, model_files)
+    with tempfile.TemporaryDirectory() as scratch:
+        whole = Path(scratch, f"{name}.keras")
+        save(joined(clean[0], model) if clean else model, whole)
+        _judge(name, whole, validation)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("recipe_file", type=Path)
-    parser.add_argument("model_file", type=Path)
+    parser.add_argument("name")
+    parser.add_argument("model_files", type=Path, nargs="+", help="one for each of the preset's recipes")
     parser.add_argument("--validation", type=Path, required=True)
     publish(**vars(parser.parse_args()))

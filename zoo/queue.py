@@ -14,45 +14,54 @@ import tomllib
 from pathlib import Path
 
 from keras_symsr.presets.records import INDEX
-from zoo.catalogue import RECIPES, ROOT, TRAINED_NAMES, recipe_hash
+from zoo.catalogue import ROOT, TRAINED_NAMES, recipe_files, recipe_hash
 
 RUNS = ROOT / "runs"
 
 
-def _output(name: str) -> Path:
-    return RUNS / f"{name}-{recipe_hash(RECIPES / f'{name}.toml')[:8]}.keras"
+def _output(name: str, *recipes: Path) -> Path:
+    return RUNS / f"{name}-{recipe_hash(*recipes)[:8]}.keras"
+
+
+def _verdict(name: str) -> Path:
+    return _output(name, *recipe_files(name)).with_suffix(".judged")
 
 
 def _settled(name: str) -> bool:
     shipped = json.loads(INDEX.read_bytes()).get(name, {}).get("recipe_sha256")
-    return shipped == recipe_hash(RECIPES / f"{name}.toml") or _output(name).with_suffix(".judged").exists()
+    return shipped == recipe_hash(*recipe_files(name)) or _verdict(name).exists()
 
 
 def _awaited(name: str) -> list[str]:
-    """The preset that this one starts from, while that has a run to come."""
-    parent = tomllib.loads((RECIPES / f"{name}.toml").read_text()).get("start_from", name)
-    return [] if parent == name or _settled(parent) else [parent]
+    """The presets that this one starts from, while they have a run to come."""
+    parents = {tomllib.loads(recipe.read_text()).get("start_from", name) for recipe in recipe_files(name)}
+    return [parent for parent in parents if parent != name and not _settled(parent)]
+
+
+def _trained(recipe: Path, data: Path, validation: Path, fonts: Path | None) -> Path:
+    output = _output(recipe.stem, recipe)
+    if not output.exists():
+        flags = ["--data", str(data), "--validation", str(validation), "-o", str(output)]
+        if {"screens", "pages"} & tomllib.loads(recipe.read_text()).keys():
+            if not fonts:
+                sys.exit(f"{recipe.stem} needs --fonts: see zoo/fonts.txt")
+            flags += ["--fonts", str(fonts)]
+        subprocess.run([sys.executable, "-m", "keras_symsr", "train", str(recipe), *flags], check=True)
+    return output
 
 
 def _try_to_run(name: str, data: Path, validation: Path, fonts: Path | None = None) -> bool:
     """False if the run has to wait for its parent, or another queue has it."""
-    recipe, output = RECIPES / f"{name}.toml", _output(name)
     if _awaited(name):
         return False
-    with output.with_suffix(".lock").open("w") as lock:
+    with _verdict(name).with_suffix(".lock").open("w") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             return False
-        if not output.exists():
-            flags = ["--data", str(data), "--validation", str(validation), "-o", str(output)]
-            if {"screens", "pages"} & tomllib.loads(recipe.read_text()).keys():
-                if not fonts:
-                    sys.exit(f"{name} needs --fonts: see zoo/fonts.txt")
-                flags += ["--fonts", str(fonts)]
-            subprocess.run([sys.executable, "-m", "keras_symsr", "train", str(recipe), *flags], check=True)
-        subprocess.run([sys.executable, "-m", "zoo.publish", recipe, output, "--validation", validation], check=True)
-        output.with_suffix(".judged").touch()
+        outputs = [_trained(recipe, data, validation, fonts) for recipe in recipe_files(name)]
+        subprocess.run([sys.executable, "-m", "zoo.publish", name, *outputs, "--validation", validation], check=True)
+        _verdict(name).touch()
     return True
 
 

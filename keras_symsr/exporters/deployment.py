@@ -1,6 +1,6 @@
 """What is to be written, whatever the format."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import keras
@@ -46,6 +46,12 @@ class Deployment:
                     "set KERAS_BACKEND=tensorflow"
                 ) from error
             return cls(probe.model, contract, None, options)
+
+    def cases(self) -> list["Deployment"]:
+        """What to check the file against: one for each network that it holds."""
+        if not (self.options.takes_denoise and self.network and self.network.clean):
+            return [self]
+        return [self, replace(self, model=adjusted(self.model, denoise=0), contract=replace(self.contract, denoise=0))]
 
     def lowered(self, operators: Operators, padded: Map, denoise: Map | None) -> tuple[Map, int]:
         assert self.network

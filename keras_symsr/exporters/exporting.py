@@ -68,7 +68,9 @@ def export(
             # The converters print their progress.
             with contextlib.redirect_stdout(io.StringIO()):
                 exporter.write(deployment, draft)
-            return verify(exporter.runner(draft), deployment, path, size_on_disk(draft))
+            run, size = exporter.runner(draft), size_on_disk(draft)
+            reports = [verify(run, each, path, size) for each in deployment.cases()]
+            return max(reports, key=lambda report: report.largest_error)
         except (InputError, OSError):
             raise
         except Exception as error:  # Each converter and runtime has errors of its own, with no common base.

@@ -6,7 +6,7 @@ spread, where channels are many and pixels few.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
@@ -32,6 +32,7 @@ class Operators(Protocol):
     def gated(self, x: Map, gain: Map, divisor: Map, channels: int) -> Map: ...
     def add(self, a: Map, b: Map) -> Map: ...
     def shift(self, x: Map, pixel: Map) -> Map: ...
+    def either(self, pixel: Map, if_positive: Map, otherwise: Map) -> Map: ...
     def ordered(self, a: Map, b: Map) -> tuple[Map, Map]: ...
     def concatenate(self, maps: Sequence[Map]) -> Map: ...
     def crop(self, x: Map, margin: int) -> Map: ...
@@ -58,18 +59,21 @@ class Lowering:
     # In 255ths of white: a number, or a map of one pixel.
     denoise: float | Map
 
+    @property
+    def _is_input(self) -> bool:
+        return not isinstance(self.denoise, int | float)
+
     def _mixed(self, x: Map, matrix: np.ndarray) -> Map:
         return x if np.array_equal(matrix, np.eye(len(matrix))) else self.ops.conv(x, matrix[None, None])
 
     def _gate(self, x: Map, gate: Gated) -> Map:
         ops, channels = self.ops, gate.mix.shape[3]
         mix, from_level = gate.mix[:, :, :channels], gate.mix[0, 0, channels:] / 255
-        is_input = not isinstance(self.denoise, int | float)
-        fixed = 0 if is_input else self.denoise
+        fixed = 0 if self._is_input else self.denoise
         magnitude = ops.magnitude(x, channels)
         gain = ops.conv(magnitude, mix, fixed * from_level[0] if fixed else None, LEARNT + "_mix")
         divisor = ops.mean(magnitude, channels, self.epsilon + fixed / 255)
-        if is_input:
+        if self._is_input:
             gain = ops.shift(gain, self._mixed(self.denoise, from_level))
             divisor = ops.shift(divisor, self._mixed(self.denoise, np.array([[1 / 255]])))
         return ops.gated(x, gain, divisor, channels)
@@ -101,6 +105,18 @@ class Lowering:
             return self._mixed(results[0], colours)
         return self._mixed(self.ops.add(*d4.middle_two(results, self.ops.ordered)), colours / 2)
 
+    def _specialists_detail(self, x: Map, colours: np.ndarray) -> Map:
+        """Where the strength is an input, both specialists run: branches are beyond some runtimes."""
+
+        def detail(network: Network, denoise: float | Map) -> Map:
+            return replace(self, network=network, denoise=denoise)._detail(x, colours)
+
+        if not self.network.clean:
+            return self._detail(x, colours)
+        if not self._is_input:
+            return detail(self.network.at(self.denoise), self.denoise)
+        return self.ops.either(self.denoise, self._detail(x, colours), detail(self.network.clean, 0))
+
     def run(self, padded: Map, is_bytes: bool) -> tuple[Map, int]:
         """From the mirrored image to the result's sub-pixels, and how many lie along a side.
 
@@ -113,7 +129,8 @@ class Lowering:
         x = self._mixed(padded, to_planes / white)
         if network.on_bicubic:
             x = ops.spread(ops.conv(x, _bicubic_kernel(scale, np.eye(contract.planes))), scale, margin)
-        detail = self._detail(ops.crop(x, network.trim), np.kron(np.eye(network.subpixels**2), from_planes * white))
+        colours = np.kron(np.eye(network.subpixels**2), from_planes * white)
+        detail = self._specialists_detail(ops.crop(x, network.trim), colours)
         # A network that gives the planes themselves leaves only the chroma to bicubic.
         skipped = np.eye(channels) - (0 if contract.residual else to_planes @ from_planes)
         half = np.full(channels * scale**2, 0.5) if is_bytes else None

@@ -89,6 +89,9 @@ class _Graph:
     def shift(self, x: Value, pixel: Value) -> Value:
         return self.op("Add", x, pixel)
 
+    def either(self, pixel: Value, if_positive: Value, otherwise: Value) -> Value:
+        return self.op("Where", self.op("Greater", pixel, np.float32(0)), if_positive, otherwise)
+
     def ordered(self, a: Value, b: Value) -> tuple[Value, Value]:
         return self.op("Min", a, b), self.op("Max", a, b)
 

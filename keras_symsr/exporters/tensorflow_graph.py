@@ -38,6 +38,9 @@ class _Operators:
     def shift(self, x: tf.Tensor, pixel: tf.Tensor) -> tf.Tensor:
         return x + pixel
 
+    def either(self, pixel: tf.Tensor, if_positive: tf.Tensor, otherwise: tf.Tensor) -> tf.Tensor:
+        return tf.where(pixel > 0, if_positive, otherwise)
+
     def ordered(self, a: tf.Tensor, b: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         return tf.minimum(a, b), tf.maximum(a, b)
 

@@ -12,6 +12,7 @@ from keras_symsr.layers.level import Level
 from keras_symsr.layers.luma import Luma
 from keras_symsr.layers.mirror_pad import MirrorPad
 from keras_symsr.layers.sef_depth_to_space import SEFDepthToSpace
+from keras_symsr.layers.specialists import Specialists
 from keras_symsr.layers.zero_sum_conv2d import ZeroSumConv2D
 
 __all__ = [
@@ -25,5 +26,6 @@ __all__ = [
     "Luma",
     "MirrorPad",
     "SEFDepthToSpace",
+    "Specialists",
     "ZeroSumConv2D",
 ]

@@ -48,10 +48,8 @@ def _pooled(outputs: list[Tensor], merge: np.ndarray | None) -> Tensor:
     return outputs[0] if len(outputs) == 1 else median_of_eight(outputs)
 
 
-@keras_defaults()
-def _plain_model(network: Network, name: str) -> Upscaler:
+def _plain_network(network: Network) -> keras.Model:
     contract = network.contract
-    assert contract.halo is not None
     inputs = network_inputs(contract.planes, contract.denoises)
     x, *level = inputs
     if network.on_bicubic:
@@ -65,8 +63,15 @@ def _plain_model(network: Network, name: str) -> Upscaler:
     if network.subpixels > 1:
         output = layers.DepthToSpace(network.subpixels, name="subpixels")(output)
     graph = keras.Model(inputs if level else inputs[0], output, name="network")
+    return layers.Specialists(_plain_network(network.clean), graph, name="network") if network.clean else graph
+
+
+@keras_defaults()
+def _plain_model(network: Network, name: str) -> Upscaler:
+    contract = network.contract
+    assert contract.halo is not None
     frame = contract.scale, contract.halo, contract.channels, contract.residual
-    return Upscaler(graph, *frame, denoise=contract.denoise, name=name)
+    return Upscaler(_plain_network(network), *frame, denoise=contract.denoise, name=name)
 
 
 def fold(model: keras.Model) -> keras.Model:

@@ -2,6 +2,7 @@
 
 import functools
 import json
+import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from operator import attrgetter
@@ -18,6 +19,7 @@ from keras_symsr.layers.keras_defaults import keras_defaults
 from keras_symsr.layers.level import Level
 from keras_symsr.layers.luma import Luma
 from keras_symsr.layers.mirror_pad import MirrorPad
+from keras_symsr.layers.specialists import Specialists
 from keras_symsr.runtime.network import FORMAT_VERSION, Contract
 
 
@@ -109,6 +111,14 @@ class Upscaler(keras.Model):
         copy = Upscaler.from_config(config)
         copy.set_weights(self.get_weights())
         return copy
+
+    def fit(self, *args: Any, **kwargs: Any) -> keras.callbacks.History:
+        """Keras's own. Of two specialists only one learns, so the strength is fixed, and `upscale` runs that one."""
+        with warnings.catch_warnings():
+            if isinstance(self.network, Specialists):
+                self.contract = replace(self.contract, denoise=self.denoise or 0)
+                warnings.filterwarnings("ignore", "Gradients do not exist")
+            return super().fit(*args, **kwargs)
 
     def call(self, inputs: Tensor, training: bool | None = None, mask: Tensor = None) -> Tensor:
         if keras.backend.backend() == "tensorflow":

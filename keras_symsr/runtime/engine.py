@@ -41,12 +41,13 @@ class KernelEngine(Engine):
             contract = replace(network.contract, scale=1, halo=max(network.reach, BICUBIC_RADIUS))
             network = replace(network, contract=contract, on_bicubic=False)
         self._networks = {3: network, 1: network.for_grey()}
-        self._kernels: dict[tuple[int, np.dtype, np.dtype], Kernel] = {}
+        self._kernels: dict[tuple[bool, int, np.dtype, np.dtype], Kernel] = {}
 
     def _run(self, window: np.ndarray, above: int, target: np.ndarray, denoise: float = 0) -> None:
-        key = window.shape[2], window.dtype, target.dtype
+        network, types = self._networks[window.shape[2]], (window.shape[2], window.dtype, target.dtype)
+        key = bool(network.clean and not denoise), *types
         if key not in self._kernels:
-            self._kernels[key] = Kernel(self._networks[window.shape[2]], *key, self._processor)
+            self._kernels[key] = Kernel(network.at(denoise), *types, self._processor)
         self._kernels[key].run(window, target, above, denoise / 255)
 
     def _run_on_bicubic(self, window: np.ndarray, above: int, target: np.ndarray, denoise: float) -> None:

@@ -11,7 +11,7 @@ from keras_symsr.errors import InputError
 from keras_symsr.imaging import d4
 from keras_symsr.imaging.resize import BICUBIC_RADIUS, LUMA_WEIGHTS
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 # A gate's epsilon up to this only keeps 0 / 0 away, and is far below any picture's contrast.
 EPSILON = 1e-12
 # That would round to zero in float16. This one, and its reciprocal, are normal numbers there.
@@ -120,6 +120,8 @@ class Network:
     merge: np.ndarray | None = None
     # SRCNN runs on the bicubic enlargement, and makes no sub-pixels.
     on_bicubic: bool = False
+    # A specialist that takes this network's place where the strength is 0.
+    clean: "Network | None" = None
 
     def __post_init__(self) -> None:
         scale, halo, planes = self.contract.scale, self.contract.halo, self.contract.planes
@@ -141,6 +143,12 @@ class Network:
             pooled = count <= _MOST_BRANCHES and self.merge.shape == (count * inputs, outputs)
         if not pooled or self.trim < 0:
             raise NotFoldableError("the network does not give the size that its scale and halo promise")
+
+    def at(self, denoise: float) -> "Network":
+        """The one network that runs at this strength."""
+        if self.clean is None:
+            return self
+        return replace(self, clean=None) if denoise else self.clean
 
     @property
     def subpixels(self) -> int:
@@ -192,6 +200,8 @@ class Network:
 
     def for_grey(self) -> "Network":
         """A colour network as one on luma: it sees three equal planes, and gives the luma of its result."""
+        if self.clean:
+            return replace(replace(self, clean=None).for_grey(), clean=self.clean.for_grey())
         if self.contract.planes == 1:
             return self
         to_luma = np.kron(np.eye(self.subpixels**2, dtype=np.float32), LUMA_WEIGHTS[:, None])

@@ -237,6 +237,17 @@ def _network(model: _Layer, reductions: tuple[str, ...] = ()) -> Network:
     config, (graph,) = model.config, model.layers("network")
     if config["format_version"] > FORMAT_VERSION:
         raise InputError("the model was saved by a newer keras_symsr: upgrade to open it")
+    if graph.kind != "Specialists":
+        return _framed(graph, config, reductions)
+    clean = _framed(graph.attribute("clean"), config | {"denoise": None}, reductions)
+    damaged = _framed(graph.attribute("damaged"), config, reductions)
+    _require(replace(damaged.contract, denoises=False, denoise=None) == clean.contract, "the specialists are unlike")
+    _require(damaged.contract.denoises and not (clean.on_bicubic or damaged.on_bicubic), "not a plain specialist")
+    return replace(damaged, clean=clean)
+
+
+def _framed(graph: _Layer, config: dict[str, Any], reductions: tuple[str, ...]) -> Network:
+    """A network in the frame that an `Upscaler`'s config describes."""
     scale, halo = config["scale"], config["halo"]
     _require(type(scale) is type(halo) is int, "the scale or the halo is no whole number")
     denoises = np.size(graph.config.get("input_layers")) == 6

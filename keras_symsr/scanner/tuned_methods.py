@@ -72,7 +72,7 @@ def best_start(pairs: list[Pair]) -> tuple[Network, float]:
         for strength in _STRENGTHS if network.contract.denoises else [0]:
             enlarged = engine.enlarge(lows.reshape(-1, lows.shape[2], 1), denoise=strength)
             results = enlarged.reshape(len(lows), -1, enlarged.shape[1])[:, _MARGIN:-_MARGIN, _MARGIN:-_MARGIN]
-            errors[name, network, strength] = np.mean((results - truths) ** 2)
+            errors[name, network.at(strength), strength] = np.mean((results - truths) ** 2)
     name, network, strength = min(errors, key=errors.__getitem__)
     log.info("starting from %s at strength %g", name, strength)
     return network, strength

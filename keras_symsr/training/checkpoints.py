@@ -15,7 +15,7 @@ from keras_symsr.presets.records import presets
 from keras_symsr.training.loop import Stepper
 from keras_symsr.training.parity_stepper import ParityStepper
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 # The SymSR presets of the release that wrote format 1: their fields, and their depth at x2, x3 and x4.
 _FAMILIES_OF_1 = {
@@ -50,6 +50,10 @@ def _from_version_1(header: dict[str, Any], start_from: str | None, origin: dict
 
 def _from_version_2(header: dict[str, Any]) -> dict[str, Any]:
     return header | {"identity": _SETTINGS_SINCE_3 | header["identity"], "parity": False}
+
+
+def _from_version_3(header: dict[str, Any]) -> dict[str, Any]:
+    return header | {"identity": {"degrade_pages": {}} | header["identity"]}
 
 
 @dataclass(frozen=True)
@@ -99,6 +103,8 @@ class Checkpoint:
             header = _from_version_1(header, self.identity["start_from"], fresh.origin)
         if header["format_version"] <= 2:
             header = _from_version_2(header)
+        if header["format_version"] <= 3:
+            header = _from_version_3(header)
         # Over both sets of keys, so that a setting which only one of the runs knows counts as changed.
         stored_identity = header["identity"]
         changed = [key for key in self.identity | stored_identity if self.identity.get(key) != stored_identity.get(key)]

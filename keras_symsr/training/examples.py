@@ -33,6 +33,10 @@ class Example(NamedTuple):
     low: np.ndarray | None = None
 
 
+class Page(Example):
+    """A drawn page, which may be degraded in a way of its own."""
+
+
 def _as_planes(pixels: np.ndarray, planes: int) -> np.ndarray:
     """Bytes stay bytes, and all else becomes floats."""
     unit = luma(to_unit(pixels)) if planes == 1 else np.broadcast_to(to_unit(pixels), (*pixels.shape[:2], 3))
@@ -139,7 +143,7 @@ def with_copies_and_drawings(examples: list[Example], recipe: Recipe, contract: 
         yield Example(np.atleast_3d(drawn.random_scene(max(384, least_side), rng, contract.planes == 3)))
     photographs = [high for high, _ in examples if high.dtype == np.uint8]
     scribe = Scribe(rng, contract.scale, font_families(recipe.fonts) if recipe.fonts else (), photographs)
-    for draw, count in ((scribe.screen, recipe.screens), (scribe.page, recipe.pages)):
+    for kind, draw, count in ((Example, scribe.screen, recipe.screens), (Page, scribe.page, recipe.pages)):
         for _ in range(count):
             picture = draw(max(192, recipe.patch_size) * contract.scale)
-            yield Example(picture if contract.planes == 3 else _as_planes(picture, 1))
+            yield kind(picture if contract.planes == 3 else _as_planes(picture, 1))

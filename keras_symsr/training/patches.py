@@ -11,7 +11,7 @@ from keras_symsr.imaging.resize import BICUBIC_RADIUS, from_unit, inset, mirror_
 from keras_symsr.imaging.strength import Damage
 from keras_symsr.runtime.engine import bicubic_engine
 from keras_symsr.runtime.network import Contract
-from keras_symsr.training.examples import Example
+from keras_symsr.training.examples import Example, Page
 
 # Candidate patches lie this many input pixels apart; each draw is then moved at random within that step.
 _STRIDE = 4
@@ -68,6 +68,7 @@ class PatchSampler:
         transforms: The flips and rotations to draw from.
         context: Input pixels on each side of an example that the network may see but is not asked to predict.
         error_floor: Images with less error than this are drawn no more often for it.
+        page_degradation: Takes the place of `degradation` for a `Page`.
     """
 
     def __init__(
@@ -79,11 +80,14 @@ class PatchSampler:
         transforms: Sequence[d4.Element] = d4.ELEMENTS,
         context: int = 0,
         error_floor: float = _IMAGE_ERROR_FLOOR,
+        page_degradation: Degradation | None = None,
     ) -> None:
         self.size, self.contract, self.transforms, self._context = size, contract, transforms, context
         self._degradation, self._examples, shares = degradation or Degradation(), [], []
         scale, damaged = contract.scale, self._degradation != Degradation()
-        for high, low in examples:
+        self._page_degradation = page_degradation or self._degradation
+        for example in examples:
+            high, low = example
             # At scale 1 there is no reduction to tell detail from flat, so one by 2 stands in.
             factor = scale if low is not None else max(2, scale)
             high = high[: len(high) // factor * factor, : high.shape[1] // factor * factor]
@@ -91,7 +95,7 @@ class PatchSampler:
             error = _bicubic_error(clean, high).repeat(factor // scale, axis=0).repeat(factor // scale, axis=1)
             errors = _patch_means(inset(error, context), size) + (_DAMAGE_ERROR if damaged else 1e-9)
             shares.append(np.sqrt(errors) / (errors.mean() + error_floor) / errors.size)
-            self._examples.append(Example(high, None if damaged else clean))
+            self._examples.append(type(example)(high, None if damaged else clean))
         if damaged:
             # Bicubic is far worse on text than a network is, so by its error pages would hardly be drawn.
             usual = np.median([share.sum() for share in shares])
@@ -111,7 +115,8 @@ class PatchSampler:
             wanted = _window(high, y * scale, x * scale, self.size * scale)
             return _window(low, y - halo, x - halo, span), wanted, (self.contract.denoise or 0) / 255
         surroundings = _window(high, (y - halo) * scale, (x - halo) * scale, span * scale)
-        low, high, damage = self._degradation.apply(surroundings, scale, rng)
+        degradation = self._page_degradation if isinstance(example, Page) else self._degradation
+        low, high, damage = degradation.apply(surroundings, scale, rng)
         return low, inset(high, halo * scale), _as_estimated(damage, rng) / 255
 
     def draw(self, count: int, rng: np.random.Generator) -> Patches:

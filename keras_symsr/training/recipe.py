@@ -15,7 +15,7 @@ Count: TypeAlias = Annotated[int, Meta(ge=0)]
 Positive: TypeAlias = Annotated[int, Meta(ge=1)]
 Rate: TypeAlias = Annotated[float, Meta(ge=0, le=1e6)]
 
-TABLES = "shape", "degrade"
+TABLES = "shape", "degrade", "degrade_pages"
 
 
 def _setting(default: Any, help: str) -> Any:
@@ -46,6 +46,7 @@ class Recipe:
     synthetic: Count = _setting(0, "drawn scenes (shapes, lines, letters) to add to the data")
     screens: Count = _setting(0, "drawn screenshots to add")
     pages: Count = _setting(0, "drawn pages of text to add")
+    degrade_pages: dict[str, Any] = _setting({}, "damage to those pages, such as a scanner's (default: as degrade)")
     fonts: Path | None = _setting(None, "folder of fonts for those (default: Pillow's own)")
     augment: bool = _setting(True, "flip and rotate the patches")
     seed: Count = _setting(0, "seed of the weights and the patches")
@@ -67,6 +68,8 @@ class Recipe:
                 raise InputError(f"{folder}: no such folder")
         if self.low and (self.degrade or self.copies > 1 or self.synthetic or self.screens or self.pages):
             raise InputError("with `low` the inputs are given: leave out degrade, copies, synthetic, screens and pages")
+        if self.degrade_pages and not (self.pages and self.degrade):
+            raise InputError("`degrade_pages` needs `pages`, and `degrade` for the other pictures")
         if bool(self.validation_low) != bool(self.low and self.validation):
             raise InputError("`validation_low` is needed when, and only when, both `low` and `validation` are given")
         return self.data, self.output

@@ -5,6 +5,7 @@ import inspect
 from keras_symsr import models
 from keras_symsr.data.degradations import Degradation
 from keras_symsr.errors import InputError, first_line
+from keras_symsr.models.specialists import specialist
 from keras_symsr.models.warm_start import warm_start
 from keras_symsr.presets.storage import load
 from keras_symsr.training.recipe import Recipe
@@ -42,9 +43,10 @@ def starting_model(recipe: Recipe) -> models.Upscaler:
     source = load(recipe.start_from)
     if not isinstance(source, models.Upscaler):
         raise InputError(f"{recipe.start_from} was not built by keras_symsr, so it cannot be trained here")
-    scale, origin = recipe.scale or source.scale, source.origin
-    architecture = recipe.architecture or origin.get("architecture", "")
+    architecture = recipe.architecture or source.origin.get("architecture", "")
     shape = _wanted_shape(recipe, architecture)
+    source = specialist(source, bool(shape.get("denoises")))
+    scale, origin = recipe.scale or source.scale, source.origin
     if not recipe.architecture and not shape and scale == source.scale:
         return source
     if not architecture:

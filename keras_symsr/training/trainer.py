@@ -139,6 +139,7 @@ def train(
         settings, recipe = dataclasses.asdict(recipe) | settings, None
     recipe = Recipe.create(recipe, **settings)
     output, degradation = recipe.places()[1], Degradation.create(recipe.degrade)
+    for_pages = Degradation.create(recipe.degrade_pages or recipe.degrade)
     refuse_existing(output, overwrite)
     strategy = strategy or default_strategy()
     keras.utils.set_random_seed(recipe.seed)
@@ -147,9 +148,6 @@ def train(
         model = starting_model(recipe)
     if model.scale == 1 and not (recipe.low or degradation.has_strength or degradation.blur or degradation.threshold):
         raise InputError("at scale 1 there is nothing to learn from clean images: give `low` or `degrade`")
-    if model.contract.denoises and not degradation.has_strength:
-        # It learns at level 0 alone, and so must run at that.
-        model = model.rebuilt(denoise=0)
     training, held_out = examples.split(recipe, model.contract)
     checkpoint = Checkpoint(run_folder(output) / "checkpoint.npz", _identity(recipe, training, model))
     saved = _saved_run(checkpoint, model, overwrite, chief)
@@ -158,6 +156,9 @@ def train(
             model = built(saved.origin["architecture"], model.scale, saved.origin["shape"]).rebuilt(
                 denoise=model.denoise
             )
+        if model.contract.denoises and not degradation.has_strength:
+            # It learns at level 0 alone, and so must run at that.
+            model = model.rebuilt(denoise=0)
         stepper = stepper_for(model, _plan(recipe), strategy, saved.parity if saved else None)
     if saved:
         saved.restore(stepper)
@@ -171,7 +172,9 @@ def train(
         training = examples.filling_the_range(training)
     transforms = d4.ELEMENTS if recipe.augment else d4.ELEMENTS[:1]
     pictures = examples.with_copies_and_drawings(training, recipe, model.contract)
-    sampler = PatchSampler(pictures, recipe.patch_size, model.contract, degradation, transforms)
+    sampler = PatchSampler(
+        pictures, recipe.patch_size, model.contract, degradation, transforms, page_degradation=for_pages
+    )
     validation = Validation(held_out, model.contract, degradation)
     with tempfile.TemporaryDirectory() as scratch:
         if not chief:

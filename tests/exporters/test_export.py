@@ -17,7 +17,7 @@ from zoo.catalogue import FAMILIES
 
 ENDINGS = ["", ".tflite", ".onnx"]
 ONE_OF_EACH_FAMILY = [f"{family}_x{2 + n % 3}" for n, family in enumerate(FAMILIES)] + ["scanner_mlp_x2"]
-CLEANER = "symsr_photo_fast_x1"
+CLEANER, SPECIALISTS = "symsr_photo_fast_x1", "symsr_photo_fast_x2"
 
 
 def tflite_operators(path):
@@ -140,14 +140,15 @@ def test_a_users_network_in_lower_precision(tmp_path, ending, precision):
 
 
 @pytest.mark.parametrize("ending", ENDINGS)
-def test_the_strength_is_fixed_or_a_second_input_for_each_picture(tmp_path, ending):
+@pytest.mark.parametrize("name", [CLEANER, SPECIALISTS])
+def test_the_strength_is_fixed_or_a_second_input_for_each_picture(tmp_path, ending, name):
     batch = 0.4 + 0.2 * noise(2, 9, 14, 3)
-    kept, cleaned = (np.asarray(keras_symsr.load(CLEANER, denoise=strength)(batch)) for strength in (0, 20))
+    kept, cleaned = (np.asarray(keras_symsr.load(name, denoise=strength)(batch)) for strength in (0, 20))
     assert np.abs(kept - cleaned).max() > 0.01
-    np.testing.assert_allclose(
-        runner(export(CLEANER, tmp_path / f"a{ending}", denoise=20).path)(batch), cleaned, atol=1e-4
-    )
-    run = runner(export(CLEANER, tmp_path / f"b{ending}", denoise="input").path)
+    for strength, expected in ((0, kept), (20, cleaned)):
+        report = export(name, tmp_path / f"{strength}{ending}", denoise=strength)
+        np.testing.assert_allclose(runner(report.path)(batch), expected, atol=1e-4)
+    run = runner(export(name, tmp_path / f"b{ending}", denoise="input").path)
     np.testing.assert_allclose(run(batch, denoise=np.float32([0, 20])), [kept[0], cleaned[1]], atol=1e-4)
 
 

@@ -44,6 +44,11 @@ def test_clean_pictures_and_dots_need_next_to_no_cleaning():
     assert measured(np.asarray(Image.fromarray(sample()).convert("1")) * np.uint8(255)) == Damage()
 
 
+def test_faint_texture_counts_as_clean_and_the_finest_jpeg_does_not():
+    assert Damage(noise=1.4).strength == 0
+    assert Damage(jpeg_step=table_step(as_jpeg(sample(), 100).quantization[0])).strength > 0
+
+
 def test_sixteen_bits_measure_as_eight():
     pixels = noisy(sample(), 6)
     assert measured(pixels * np.uint16(257)).strength == measured(pixels).strength

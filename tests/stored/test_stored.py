@@ -23,6 +23,14 @@ def test_models_give_the_output_that_they_gave(path):
     np.testing.assert_allclose(keras_symsr.upscale(image, path), expected, atol=1e-4)
 
 
+def test_the_second_of_two_specialists_gives_the_output_that_it_gave():
+    path = HERE / "specialists_5.keras"
+    with np.load(HERE / "outputs_5.npz") as recorded:
+        image, expected = recorded["image"], recorded["specialists_5_cleaned"]
+    np.testing.assert_allclose(keras_symsr.load(path, denoise=10)(image[None])[0], expected, atol=1e-4)
+    np.testing.assert_allclose(keras_symsr.upscale(image, path, denoise=10), expected, atol=1e-4)
+
+
 def test_a_symsr_from_before_the_gates_stays_ungated_at_another_scale():
     old = starting_model(Recipe(start_from=str(HERE / "symsr_1.keras"), scale=2))
     assert [layer.name for layer in old.network.layers] == ["conv_0", "prelu_0", "head", "subpixels"]
@@ -35,6 +43,7 @@ def test_a_symsr_from_before_the_gates_stays_ungated_at_another_scale():
         ("checkpoint_1_from_preset", {"start_from": "symsr_tiny_x4"}),
         ("checkpoint_2", {"shape": {"fields": "8", "depth": 0}}),
         ("checkpoint_3", {"shape": {"fields": "8", "depth": 0}}),
+        ("checkpoint_4", {"shape": {"fields": "8", "depth": 0}}),
     ],
 )
 def test_a_checkpoint_resumes(photos, tmp_path, caplog, name, settings):

@@ -2,7 +2,7 @@ import pytest
 
 from keras_symsr import InputError, Recipe
 from keras_symsr.training.starting_model import starting_model
-from zoo.catalogue import RECIPES, TRAINED_NAMES
+from zoo.catalogue import TRAINED_NAMES, recipe_files
 
 TEXT = 'data = "photos d\'été"\nsteps = 20\nlearning_rate = 1\n\n[shape]\ndepth = 2\n'
 
@@ -39,4 +39,9 @@ def test_mistakes_are_named(tmp_path, text, cause):
 
 @pytest.mark.parametrize("name", TRAINED_NAMES)
 def test_every_preset_has_a_recipe_of_its_scale(name):
-    assert Recipe.create(RECIPES / f"{name}.toml").scale == int(name[-1])
+    assert {Recipe.create(file).scale for file in recipe_files(name)} == {int(name[-1])}
+
+
+def test_damage_to_pages_needs_pages(tmp_path):
+    with pytest.raises(InputError, match="needs `pages`"):
+        Recipe(data=tmp_path, output=tmp_path / "m.keras", degrade={"jpeg": 1}, degrade_pages={"blur": 1}).places()

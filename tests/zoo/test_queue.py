@@ -3,14 +3,14 @@ import shutil
 
 import pytest
 
-from zoo import queue
+from zoo import catalogue, queue
 
 
 def test_recipes_that_start_from_each_other_stop_the_queue(tmp_path, monkeypatch):
-    recipes = shutil.copytree(queue.RECIPES, tmp_path / "recipes")
+    recipes = shutil.copytree(catalogue.RECIPES, tmp_path / "recipes")
     (recipes / "fsrcnn_x2.toml").write_text('start_from = "fsrcnn_x3"')
     (recipes / "fsrcnn_x3.toml").write_text('start_from = "fsrcnn_x2"')
-    monkeypatch.setattr(queue, "RECIPES", recipes)
+    monkeypatch.setattr(catalogue, "RECIPES", recipes)
     monkeypatch.setattr(queue, "RUNS", tmp_path / "runs")
     monkeypatch.setattr(queue.time, "sleep", lambda _: pytest.fail("the queue waits"))
     with pytest.raises(graphlib.CycleError):

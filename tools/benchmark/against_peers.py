@@ -53,7 +53,9 @@ def matches(peer: str, needed: list[float]) -> list[str]:
 
 def _with_avx2_only(name: str) -> Upscale:
     processor = Processor(host().triple, "haswell", "+avx,+avx2,+fma")
-    return KernelEngine(read_network(model_file(name).read_bytes()), processor=processor).enlarge
+    engine = KernelEngine(read_network(model_file(name).read_bytes()), processor=processor)
+    # As for a JPEG of quality 75. A model that takes no strength ignores it.
+    return partial(engine.enlarge, denoise=4)
 
 
 def run(peers: Path, data: Path, rounds: int, write: bool) -> dict[str, str]:
