@@ -169,6 +169,12 @@ class Scribe:
             self._shapes(image, box, int(rng.integers(3)), grid, None)
         return np.asarray(image)
 
+    def _type_size(self) -> float:
+        """Half is body text of 7 to 12 points that is being brought to 300 dpi."""
+        if self._rng.random() < 0.5:
+            return self._between(7, 12) * 300 / 72
+        return self._scale * (self._between(7.5, 17) if self._rng.random() < 0.5 else self._between(14, 56))
+
     def page(self, side: int) -> np.ndarray:
         """Print on paper, a little askew, with headings, rules, tints and photographs."""
         rng, margin = self._rng, side // 40 + 2
@@ -184,8 +190,7 @@ class Scribe:
             if chance < 0.18:
                 image.paste(self._colour(), tuple(box))  # type: ignore[arg-type]
             ink = self._colour() if chance < 0.25 else ink
-            size = self._between(7.5, 17) if rng.random() < 0.6 else self._between(14, 56)
-            self._write(image, box, size * self._scale, ink, rng.uniform(1.05, 1.45))
+            self._write(image, box, self._type_size(), ink, rng.uniform(1.05, 1.45))
             self._shapes(image, box, int(rng.integers(1, 4)) if rng.random() < 0.2 else 0, 1, ink)
         if rng.random() < 0.6:
             image = image.rotate(rng.uniform(-2, 2), Image.Resampling.BICUBIC)
