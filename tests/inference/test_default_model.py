@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageDraw
 
 import keras_symsr
 from keras_symsr import upscale
@@ -23,9 +23,9 @@ DAMAGE = {
 }
 
 
-def gain(high, scale, damage):
+def gain(high, scale, damage, **options):
     low, high, _ = Degradation.create(damage).apply(high, scale, np.random.default_rng(0))
-    return psnr(upscale(low, scale=scale), high) - psnr(bicubic_engine(scale).enlarge(low), high)
+    return psnr(upscale(low, scale=scale, **options), high) - psnr(bicubic_engine(scale).enlarge(low), high)
 
 
 @pytest.fixture
@@ -42,6 +42,14 @@ def test_it_beats_bicubic_on_a_photograph(kind, scale):
 @pytest.mark.parametrize("scale", [2, 3, 4])
 def test_it_beats_bicubic_on_a_screenshot(scale):
     assert gain(Scribe(np.random.default_rng(99), scale).screen(96 * scale), scale, DAMAGE["box"]) > 2
+
+
+@pytest.mark.parametrize("scale", [2, 3, 4])
+@pytest.mark.parametrize("family", ["symsr_photo", "symsr_photo_fast"])
+def test_red_text_on_an_equally_bright_blue_is_sharpened(family, scale):
+    image = Image.new("RGB", (120 * scale, 30 * scale), (0, 80, 255))
+    ImageDraw.Draw(image).text((10, 10), "Red on blue, 2059", "red", font_size=13 * scale)
+    assert gain(np.asarray(image), scale, DAMAGE["box"], model=family) > 1
 
 
 @pytest.mark.parametrize("preset", [name for name in keras_symsr.list_models() if "photo" in name or "text" in name])
