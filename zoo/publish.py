@@ -18,7 +18,8 @@ import keras_symsr
 from keras_symsr.atomic import atomic_path
 from keras_symsr.models.folding import Probe
 from keras_symsr.models.size import free_parameters
-from keras_symsr.models.specialists import joined
+from keras_symsr.models.specialists import joined, specialist
+from keras_symsr.models.upscaler import Upscaler
 from keras_symsr.presets.records import FILES, INDEX
 from keras_symsr.presets.storage import save
 from keras_symsr.runtime.reading import read_network
@@ -66,7 +67,15 @@ def install(name: str, model_file: Path, **facts: Any) -> None:
             draft.write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
 
-def _judge(name: str, model_file: Path, validation: Path) -> None:
+def is_shipped(name: str, model: Upscaler) -> bool:
+    """Whether the preset already holds these weights, as it does when only its other specialist has trained on."""
+    if name not in json.loads(INDEX.read_bytes()):
+        return False
+    shipped = specialist(keras_symsr.load(name), model.contract.denoises)
+    return np.array_equal(*(np.concatenate(each.get_weights(), axis=None) for each in (shipped, model)))
+
+
+def _judge(name: str, model_file: Path, are_new: list[bool], validation: Path) -> None:
     files, index = recipe_files(name), json.loads(INDEX.read_bytes())
     recipes = [tomllib.loads(file.read_text()) for file in files]
     score = validation_psnr(model_file, recipes, validation)
@@ -76,7 +85,7 @@ def _judge(name: str, model_file: Path, validation: Path) -> None:
         print(f"{name}: {score} dB does not beat the shipped {shipped}")
         return
     lineage = index[recipes[0]["start_from"]]["lineage"] if "start_from" in recipes[0] else []
-    lineage += [[file.stem, recipe["steps"]] for file, recipe in zip(files, recipes, strict=True)]
+    lineage += [[file.stem, recipe["steps"]] for file, recipe, new in zip(files, recipes, are_new, strict=True) if new]
     install(name, model_file, validation_psnr=score, lineage=lineage, recipe_sha256=recipe_hash(*files))
     print(f"{name}: published at {score} dB")
 
@@ -86,7 +95,7 @@ def publish(name: str, model_files: list[Path], validation: Path) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         whole = Path(scratch, f"{name}.keras")
         save(joined(clean[0], model) if clean else model, whole)
-        _judge(name, whole, validation)
+        _judge(name, whole, [not is_shipped(name, each) for each in (model, *clean)], validation)
 
 
 if __name__ == "__main__":
