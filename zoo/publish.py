@@ -72,7 +72,8 @@ def is_shipped(name: str, model: Upscaler) -> bool:
     if name not in json.loads(INDEX.read_bytes()):
         return False
     shipped = specialist(keras_symsr.load(name), model.contract.denoises)
-    return np.array_equal(*(np.concatenate(each.get_weights(), axis=None) for each in (shipped, model)))
+    old, new = (np.concatenate(each.get_weights(), axis=None) for each in (shipped, model))
+    return np.array_equal(old, new)
 
 
 def _judge(name: str, model_file: Path, are_new: list[bool], validation: Path) -> None:
