@@ -30,8 +30,8 @@ def interleaved(jobs: Mapping[Key, Callable[[], object]], rounds: int) -> dict[K
     best = dict.fromkeys(jobs, float("inf"))
     for round_number in range(rounds + 1):
         for key, job in jobs.items():
-            # A job of several seconds averages over the noise, but its first run can take three times as long.
-            if round_number > 1 and best[key] > 4000:
+            # A very long job averages over the noise, though its first run may be slow.
+            if round_number > 1 and best[key] > 10_000:
                 continue
             # ONNX Runtime's threads spin for a moment after a run, and would slow the next job.
             time.sleep(0.03)
