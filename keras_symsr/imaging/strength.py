@@ -1,10 +1,13 @@
 """How much a picture needs cleaning, in 255ths of white: its noise, and the coarseness of a JPEG that it has been.
 
 Both are measured on a sample of tiles that every flip and rotation maps to itself, so the answer is the same whichever
-way up the picture is, and costs the same for any size.
+way up the picture is, and costs the same for any size. The tiles are laid side by side as one mosaic, whose long rows
+suit NumPy.
 """
 
+from collections.abc import Iterator
 from functools import cache
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +16,7 @@ from keras_symsr.imaging.raster import Raster
 
 # Two JPEG blocks fit across a tile wherever their grid lies.
 _BLOCK, _TILE, _MOST_TILES_A_SIDE = 8, 23, 16
-_CELL = 7
+_CELL, _FINENESS_GAIN = 7, 6
 # The lowest frequencies of a block, which even a coarse JPEG keeps. Transposing maps the set to itself.
 _FREQUENCIES = (0, 1), (1, 0), (1, 1), (0, 2), (2, 0)
 _MOST_STEP, _BINS_A_LEVEL = 100, 4
@@ -24,7 +27,7 @@ _MOST_NOISE = 30
 _LEAST_STRENGTH = 1.2
 # Codecs that smooth their blocks leave no grid to measure. Their files count as a JPEG of this step.
 SMOOTHED_STEP = 5.0
-_LUMA = np.array([299, 587, 114], np.float64) / 1000
+_MIXES = ((299, 587, 114), 1000), ((1, 0, -1), 2**0.5), ((1, -2, 1), 6**0.5)
 
 
 class Damage(NamedTuple):
@@ -37,6 +40,13 @@ class Damage(NamedTuple):
         noise = max(0, min(self.noise, _MOST_NOISE) ** 2 - _HARMLESS_NOISE**2)
         strength = round(float(np.sqrt(noise + (1.2 * self.jpeg_step**0.7) ** 2)), 1)
         return strength if strength >= _LEAST_STRENGTH else 0
+
+
+class _Plane(NamedTuple):
+    """Whole numbers keep its sums exact, and so the same in any order. `unit` of them make a grey level."""
+
+    values: np.ndarray
+    unit: float
 
 
 def smoothed_damage(bits_per_pixel: float) -> Damage:
@@ -61,40 +71,51 @@ def _starts(size: int) -> np.ndarray:
     return np.array(sorted({*half, *(last - half)}))
 
 
-def _fineness(planes: np.ndarray) -> np.ndarray:
-    """For [..., H, W]: the finest diagonal detail, scaled so that white noise keeps its size."""
-    rows = planes[..., :-2, :] + planes[..., 2:, :] - 2 * planes[..., 1:-1, :]
-    return (rows[..., :-2] + rows[..., 2:] - 2 * rows[..., 1:-1]) / 6
+def _second_difference(before: np.ndarray, at: np.ndarray, after: np.ndarray) -> np.ndarray:
+    # In place, since fresh memory costs more than the arithmetic.
+    difference = before + after
+    difference -= at
+    difference -= at
+    return difference
 
 
-def _noise_planes(pixels: np.ndarray) -> list[np.ndarray]:
+def _fineness(plane: np.ndarray) -> np.ndarray:
+    """The finest diagonal detail, two pixels smaller. White noise comes out `_FINENESS_GAIN` times its size."""
+    rows = _second_difference(plane[:-2], plane[1:-1], plane[2:])
+    return _second_difference(rows[:, :-2], rows[:, 1:-1], rows[:, 2:])
+
+
+def _noise_planes(pixels: np.ndarray, level: float = 1) -> Iterator[_Plane]:
     """Luma, and two differences of colours. Those hold little of a picture, and as much noise as each colour has."""
-    if pixels.shape[-1] == 1:
-        return [pixels[..., 0]]
-    red, green, blue = np.moveaxis(pixels, -1, 0)
-    return [pixels @ _LUMA, (red - blue) / 2**0.5, (red + blue - 2 * green) / 6**0.5]
+    colours = np.ascontiguousarray(np.moveaxis(pixels, -1, 0))
+    for weights, unit in _MIXES if len(colours) == 3 else [((1,), 1)]:
+        yield _Plane(np.einsum("c,cyx->yx", np.array(weights, np.int32), colours), unit * level)
 
 
 def flat_noise(pixels: np.ndarray) -> float:
     """What `measure` would find in a picture whose quiet parts are like this flat [H, W, C] one, in 0..255."""
-    luma, *colours = (np.sqrt(np.mean(_fineness(plane) ** 2)) for plane in _noise_planes(pixels.astype(float)))
+    planes = _noise_planes(pixels)
+    luma, *colours = (np.sqrt(np.mean(_fineness(values) ** 2)) / unit / _FINENESS_GAIN for values, unit in planes)
     return float(max(luma, min(colours, default=0)))
 
 
-def _cells(planes: np.ndarray) -> np.ndarray:
-    """The means of the 7x7 cells of [N, 21, 21]."""
-    pool = np.eye(planes.shape[1] // _CELL).repeat(_CELL, axis=1) / _CELL
-    return (pool @ planes @ pool.T).ravel()
+def _cells(mosaic: np.ndarray, power: int) -> np.ndarray:
+    """The mean of that power in each tile's nine cells, for a mosaic that a 3x3 filter has made two pixels smaller."""
+    bands = np.lib.stride_tricks.sliding_window_view(mosaic, _TILE - 2, axis=0)[::_TILE].swapaxes(1, 2)
+    cells = bands.reshape(len(bands), -1, _CELL, mosaic.shape[1])
+    rows = np.einsum(",".join(["bcyx"] * power) + "->bcx", *[cells] * power, dtype=float)
+    columns = np.lib.stride_tricks.sliding_window_view(rows, _TILE - 2, axis=2)[:, :, ::_TILE]
+    return columns.reshape(-1, _CELL) @ np.ones(_CELL) / _CELL**2
 
 
-def _noise(tiles: np.ndarray) -> float:
-    planes = _noise_planes(tiles)
-    squares = np.array([_cells(_fineness(plane) ** 2) for plane in planes])
-    luma, flat = planes[0], squares[0] < 1e-6
+def _noise(luma_plane: _Plane, others: Iterator[_Plane]) -> float:
+    planes = chain([luma_plane], others)
+    squares = np.array([_cells(_fineness(values), 2) / (_FINENESS_GAIN * unit) ** 2 for values, unit in planes])
+    (luma, unit), flat = luma_plane, squares[0] < 1e-6
     # Noise has no flat parts, but a noisy picture may have a border or a burnt-out sky.
     if flat.mean() > 0.4:
         return 0
-    brightness = _cells(luma[:, 1:-1, 1:-1])
+    brightness = _cells(luma[1:-1, 1:-1], 1) / unit
     clipped = (brightness < 6) | (brightness > 249)
     usable = ~(flat & clipped)
     # At black and at white, half the noise is cut off, which leaves a third of its variance.
@@ -102,7 +123,8 @@ def _noise(tiles: np.ndarray) -> float:
     # In white noise, a tenth of the cells measure under 0.76 of its size.
     in_luma, *in_colours = np.sqrt([_quantile(plane, 0.1) for plane in squares]) / 0.76
     # White noise is no stronger at half the frequency. A texture that leaves no quiet part is.
-    coarse = _cells((luma[:, :-2, :-2] + luma[:, 2:, 2:] - luma[:, :-2, 2:] - luma[:, 2:, :-2]) ** 2 / 4)
+    steps = luma[:-2] - luma[2:]
+    coarse = _cells(steps[:, :-2] - steps[:, 2:], 2) / (2 * unit) ** 2
     coarse = np.where(clipped, 2.9 * coarse, coarse)[usable]
     ratio = np.sqrt(_quantile(coarse, 0.1)) / 0.78 / (in_luma + 1e-9)
     return float(max(in_luma * np.interp(ratio, (1.25, 1.8), (1, 0.3)), min(in_colours, default=0)))
@@ -116,19 +138,29 @@ def _combs() -> tuple[np.ndarray, np.ndarray]:
     return counted.astype(np.float32), (counted * np.cos(2 * np.pi * sizes / steps)).astype(np.float32)
 
 
-def _step_on_grid(luma: np.ndarray, down: np.ndarray, across: np.ndarray) -> float:
-    """The step that the coefficients are multiples of, if each tile's blocks start at these offsets. Else 0."""
-    windows = np.lib.stride_tricks.sliding_window_view(luma, (2 * _BLOCK,) * 2, axis=(1, 2))
-    blocks = windows[np.arange(len(luma)), down, across].reshape(-1, 2, _BLOCK, 2, _BLOCK).swapaxes(2, 3)
+@cache
+def _waves() -> np.ndarray:
+    """For each offset of the grid: three cosines in each of a tile's two blocks, as [offset, 6, _TILE]."""
     waves = np.cos(np.outer(np.arange(3), np.arange(_BLOCK) + 0.5) * np.pi / _BLOCK)
-    waves /= np.linalg.norm(waves, axis=1, keepdims=True)
-    basis = np.array([np.outer(waves[i], waves[j]).ravel() for i, j in _FREQUENCIES])
-    sizes = np.rint(np.abs(basis @ blocks.reshape(-1, _BLOCK**2).T) * _BINS_A_LEVEL + 1e-6).astype(int)
+    pair = np.kron(np.eye(2), waves / np.linalg.norm(waves, axis=1, keepdims=True))
+    return np.array([np.pad(pair, ((0, 0), (offset, _BLOCK - 1 - offset))) for offset in range(_BLOCK)])
+
+
+def _transformed(mosaic: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """Each band of tiles as its blocks' `_waves`, which start at its offset. The result is transposed."""
+    return (_waves()[offsets] @ mosaic.reshape(len(offsets), _TILE, -1)).reshape(-1, mosaic.shape[1]).T
+
+
+def _step(coefficients: np.ndarray) -> float:
+    """The step that blocks' coefficients, laid out as a mosaic of 3x3, are multiples of. Else 0."""
+    chosen = np.array([coefficients[i::3, j::3].ravel() for i, j in _FREQUENCIES])
+    sizes = np.rint(np.abs(chosen) * _BINS_A_LEVEL + 1e-6).astype(int)
     counted, comb = _combs()
     # A drawing repeats a few sizes many times, which is no evidence. So each size counts as the root of its number.
     weights = np.sqrt([np.bincount(row, minlength=comb.shape[1])[: comb.shape[1]] for row in sizes], dtype=np.float32)
-    likeness = weights @ comb.T / (weights @ counted.T + 1e-9)
-    evidence = weights @ comb.T / np.sqrt(weights**2 @ counted.T + 1)
+    agreement = weights @ comb.T
+    likeness = agreement / (weights @ counted.T + 1e-9)
+    evidence = agreement / np.sqrt(weights**2 @ counted.T + 1)
     found = (likeness > 0.2) & (evidence > 2.2)
     # Multiples of a step are multiples of its divisors too, so the largest that fits about as well is the one.
     found &= likeness > 0.7 * np.where(found, likeness, 0).max(axis=1, keepdims=True)
@@ -136,34 +168,37 @@ def _step_on_grid(luma: np.ndarray, down: np.ndarray, across: np.ndarray) -> flo
     return _quantile(steps, 0.5) if len(steps) >= 3 else 0
 
 
-def _phases(luma: np.ndarray, starts: np.ndarray, size: int) -> set[int]:
-    """Where the grid may start along the tiles' first axis: at either edge, or where the picture jumps most."""
-    jumps = np.minimum(np.abs(np.diff(luma, 3, axis=1)), 8).sum(axis=2)
-    places = ((starts[:, None] + 2 + np.arange(jumps.shape[1])) % _BLOCK).ravel()
-    means = np.bincount(places, jumps.ravel()) / np.bincount(places)
-    return {0, size % _BLOCK, int(means.argmax())}
+def _phases(jumps: np.ndarray, starts: np.ndarray, size: int) -> set[int]:
+    """Where the grid may start along an axis: at either edge, or where the mosaic's `jumps` along it are largest."""
+    within = np.arange(_TILE - 3)
+    places = ((starts[:, None] + 2 + within) % _BLOCK).ravel()
+    inside = jumps[(_TILE * np.arange(len(starts))[:, None] + within).ravel()]
+    return {0, size % _BLOCK, int((np.bincount(places, inside) / np.bincount(places)).argmax())}
+
+
+def _jumps(luma: _Plane, axis: int) -> np.ndarray:
+    jumps = np.diff(luma.values, 3, axis)
+    return np.minimum(np.abs(jumps, out=jumps), round(8 * luma.unit), out=jumps).sum(1 - axis)
+
+
+def _jpeg_step(luma: _Plane, height: int, width: int) -> float:
+    tops, lefts = _starts(height), _starts(width)
+    down, across = _phases(_jumps(luma, 0), tops, height), _phases(_jumps(luma, 1), lefts, width)
+    levels = luma.values / luma.unit
+    halfway = (_transformed(levels, (y - tops) % _BLOCK) for y in down)
+    return max(_step(_transformed(half, (x - lefts) % _BLOCK)) for half in halfway for x in across)
 
 
 def measure(picture: Raster) -> Damage:
-    """The damage in a grey or RGB picture of unsigned integers, which is read once from top to bottom."""
+    """The damage in a grey or RGB picture of 8 or 16 bits, which is read once from top to bottom."""
     if min(picture.height, picture.width) < _TILE:
         return Damage()
-    tops, lefts = _starts(picture.height), _starts(picture.width)
-    columns = (lefts[:, None] + np.arange(_TILE)).ravel()
-    bands = np.array([picture.read(top, top + _TILE).take(columns, axis=1) for top in tops.tolist()])
-    samples = (
-        bands.reshape(len(tops), _TILE, len(lefts), _TILE, -1)
-        .swapaxes(1, 2)
-        .reshape(-1, _TILE, _TILE, picture.channels)
-    )
+    columns = (_starts(picture.width)[:, None] + np.arange(_TILE)).ravel()
+    bands = (picture.read(top, top + _TILE) for top in _starts(picture.height).tolist())
+    mosaic = np.concatenate([band.take(columns, axis=1) for band in bands])
     # Dots of black and white are a way of drawing, however like noise.
-    if np.all((samples == samples.min()) | (samples == samples.max())):
+    if np.all((mosaic == mosaic.min()) | (mosaic == mosaic.max())):
         return Damage()
-    tiles = samples * (255 / np.iinfo(picture.dtype).max)
-    luma, tops, lefts = _noise_planes(tiles)[0], tops.repeat(len(lefts)), np.tile(lefts, len(tops))
-    step = max(
-        _step_on_grid(luma, (y - tops) % _BLOCK, (x - lefts) % _BLOCK)
-        for y in _phases(luma, tops, picture.height)
-        for x in _phases(luma.swapaxes(1, 2), lefts, picture.width)
-    )
-    return Damage(_noise(tiles), step)
+    planes = _noise_planes(mosaic, np.iinfo(picture.dtype).max / 255)
+    luma = next(planes)
+    return Damage(_noise(luma, planes), _jpeg_step(luma, picture.height, picture.width))
