@@ -22,7 +22,7 @@ class KerasStepper:
         optimizer.build(self._network.trainable_variables)
         self._network.compile(optimizer, patch_rmse)
         self._variables = [*self._network.weights, *optimizer.variables]
-        self._round = self._tensorflow_round(strategy) if keras.backend.backend() == "tensorflow" else None
+        self._round = self._jax_round() if keras.backend.backend() == "jax" else self._tensorflow_round(strategy)
 
     def state(self) -> list[np.ndarray]:
         return [variable.numpy() for variable in self._variables]
@@ -35,12 +35,38 @@ class KerasStepper:
         return [patches.inputs, patches.levels] if self._denoises else patches.inputs
 
     def fit(self, patches: Patches) -> float:
-        if self._round:
-            return float(self._round(patches))
-        history = self._network.fit(
-            self._given(patches), patches.targets, self.plan.batch_size, shuffle=False, verbose=0
-        )
-        return history.history["loss"][0]
+        return float(self._round(patches))
+
+    def _jax_round(self) -> Any:
+        """The whole round as one program, so that a GPU does not wait for Python between steps."""
+        import jax
+
+        network, optimizer = self._network, self._network.optimizer
+        groups = network.trainable_variables, optimizer.variables
+
+        def loss_of(weights: list[Any], batch: Patches) -> Any:
+            fixed = [variable.value for variable in network.non_trainable_variables]
+            results, _ = network.stateless_call(weights, fixed, self._given(batch), training=True)
+            return patch_rmse(batch.targets, results).mean()
+
+        def step(state: Any, batch: Patches) -> Any:
+            weights, moments = state
+            loss, gradients = jax.value_and_grad(loss_of)(weights, batch)
+            return optimizer.stateless_apply(moments, gradients, weights), loss
+
+        @jax.jit
+        def run_steps(state: Any, patches: Patches) -> Any:
+            batches = Patches(*(x.reshape(-1, self.plan.batch_size, *x.shape[1:]) for x in patches))
+            return jax.lax.scan(step, state, batches)
+
+        def run_round(patches: Patches) -> Any:
+            state, losses = run_steps(tuple([variable.value for variable in group] for group in groups), patches)
+            for group, values in zip(groups, state, strict=True):
+                for variable, value in zip(group, values, strict=True):
+                    variable.assign(value)
+            return np.mean(np.asarray(losses))
+
+        return run_round
 
     def _tensorflow_round(self, strategy: Any) -> Any:
         """The whole round as one graph. It needs no input pipeline, which would compete for the cores."""

@@ -4,6 +4,7 @@
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -97,13 +98,28 @@ class SOAP(keras.optimizers.Optimizer):
         initializer = "identity" if value.any() else "zeros"
         return self.add_variable(value.shape, initializer, "float32", aggregation="only_first_replica")
 
+    def _backend_update_step(self, gradients: list[Tensor], variables: list[Any], learning_rate: Tensor) -> None:
+        # tf.distribute updates one variable at a time.
+        if keras.backend.backend() == "tensorflow":
+            super()._backend_update_step(gradients, variables, learning_rate)
+            return
+        # A GPU works on a stack of small matrices almost as fast as on one.
+        alike = defaultdict(list)
+        for gradient, variable in zip(gradients, variables, strict=True):
+            alike[tuple(variable.shape)].append((gradient, variable))
+        for pairs in alike.values():
+            self._update_stack(pairs, learning_rate)
+
     def update_step(self, gradient: Tensor, variable: Any, learning_rate: Tensor) -> None:
-        ops, stored = keras.ops, self._states[self._get_variable_index(variable)]
-        gradient, state = (
-            ops.reshape(ops.convert_to_tensor(gradient), stored[0].shape),
-            State(*map(ops.convert_to_tensor, stored)),
-        )
-        direction, state = soap_step(ops, ops.cond, gradient, state, ops.cast(self.iterations, "float32"))
-        for old, new in zip(stored, state, strict=False):
-            self.assign(old, new)
-        self.assign_sub(variable, ops.reshape(direction, variable.shape) * learning_rate)
+        self._update_stack([(gradient, variable)], learning_rate)
+
+    def _update_stack(self, pairs: list[tuple[Tensor, Any]], learning_rate: Tensor) -> None:
+        """Gradients, each with its variable. All have one shape."""
+        ops, stored = keras.ops, [self._states[self._get_variable_index(variable)] for _, variable in pairs]
+        state = State(*(ops.stack([part.value for part in parts]) for parts in zip(*stored, strict=True)))
+        gradients = ops.stack([ops.reshape(ops.convert_to_tensor(each), stored[0][0].shape) for each, _ in pairs])
+        directions, state = soap_step(ops, ops.cond, gradients, state, ops.cast(self.iterations, "float32"))
+        for n, (_, variable) in enumerate(pairs):
+            for old, new in zip(stored[n], state, strict=False):
+                self.assign(old, new[n])
+            self.assign_sub(variable, ops.reshape(directions[n], variable.shape) * learning_rate)

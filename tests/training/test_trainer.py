@@ -120,6 +120,28 @@ def test_two_workers_from_tf_config_leave_one_model(photos, tmp_path):
     assert model.psnr > bicubic.psnr + 0.5
 
 
+def test_jax_learns_as_fast_as_tensorflow(monkeypatch):
+    code = """
+import numpy as np, keras_symsr
+from keras_symsr.training.keras_stepper import KerasStepper
+from keras_symsr.training.objective import Plan
+from keras_symsr.training.patches import Patches
+model, rng = keras_symsr.models.symsr(2, "4a+4d", 2, denoises=True), np.random.default_rng(0)
+model.network.set_weights([rng.normal(0, 0.3, weight.shape) for weight in model.network.weights])
+inputs, levels = rng.random((40, 16, 16, 1), np.float32), rng.random((40, 1, 1, 1), np.float32) / 20
+patches = Patches(inputs, inputs[:, 5:-5, 5:-5].repeat(2, 1).repeat(2, 2) - 0.5, levels)
+stepper = KerasStepper(model, Plan(30, 4, 0.1, 0.1))
+print(*(stepper.fit(patches) for _ in range(3)))
+"""
+    losses = {}
+    for backend in ("tensorflow", "jax"):
+        monkeypatch.setenv("KERAS_BACKEND", backend)
+        losses[backend] = np.array(python(code).split(), float)
+    assert losses["jax"][-1] < 0.4 * losses["jax"][0]
+    # The first covariances are singular, so each solver picks other eigenvectors and the steps are not the same.
+    np.testing.assert_allclose(losses["jax"], losses["tensorflow"], rtol=0.1)
+
+
 def test_a_colour_model_learns_to_clean_at_scale_1(photos, tmp_path):
     damage = {"noise": 1, "noise_sigma": 15}
     keras_symsr.train(
