@@ -11,6 +11,7 @@ import llvmlite.binding as llvm
 from llvmlite import ir
 
 _FLOAT, _WORD, _INTEGER, _POINTER = ir.FloatType(), ir.IntType(32), ir.IntType(64), ir.PointerType()
+_VOID = ir.VoidType()
 # A product may fuse with a sum, and zero has no sign. Nothing is reordered.
 _FLAGS = "contract", "nsz"
 
@@ -165,13 +166,20 @@ class Pointer:
         for n in range(count):
             (self + n * step)._store(parts[n % len(parts)])
 
+    def prefetch(self) -> None:
+        """Asks for this address's cache line. It never faults, wherever the address points."""
+        module = self.code.module
+        function = module.declare_intrinsic("llvm.prefetch.p0", fnty=ir.FunctionType(_VOID, [_POINTER, *[_WORD] * 3]))
+        for_reading, into_every_level, data = map(_WORD, (0, 3, 1))
+        self.code.builder.call(function, [self.value, for_reading, into_every_level, data])
+
     def copy_from(self, source: "Pointer", size: int, widened_to: int | None = None) -> None:
         """Copies `size` bytes, as an unsigned integer of `widened_to` bytes."""
         self._store(self.code.builder.zext(source._load(ir.IntType(8 * size)), ir.IntType(8 * (widened_to or size))))
 
     def call(self, index: int, *arguments: "Pointer") -> None:
         """Calls the function whose address is an entry of the array at this address."""
-        signature = ir.FunctionType(ir.VoidType(), [_POINTER] * len(arguments))
+        signature = ir.FunctionType(_VOID, [_POINTER] * len(arguments))
         function = (self + index * 8)._load(signature.as_pointer())
         self.code.builder.call(function, [argument.value for argument in arguments])
 
@@ -182,7 +190,7 @@ class Code:
     def __init__(self, name: str, processor: Processor) -> None:
         self.processor, self.module = processor, ir.Module()
         self.floats, self.words = ir.VectorType(_FLOAT, processor.lanes), ir.VectorType(_WORD, processor.lanes)
-        function = ir.Function(self.module, ir.FunctionType(ir.VoidType(), [_POINTER] * 2), name)
+        function = ir.Function(self.module, ir.FunctionType(_VOID, [_POINTER] * 2), name)
         function.attributes.add("nounwind")
         self.builder = ir.IRBuilder(function.append_basic_block())
         self.arguments = [Pointer(self, argument) for argument in function.args]

@@ -20,7 +20,7 @@ from keras_symsr.runtime.stages import MOST_COLUMNS, Job, Layer, Stage
 
 SAMPLE_TYPES = tuple(map(np.dtype, ("uint8", "uint16", "float32")))
 
-# Wide strips spend least on the halo. Their rings outgrow a core's own cache, but are read in order, which hides that.
+# Wide strips spend least on the halo. Their rings outgrow a core's own cache, which prefetching hides.
 _MOST_STRIP_PIXELS = 1024
 # In multiplications: what takes long enough for Ctrl-C to wait on.
 _MOST_WORK = 2e10

@@ -8,7 +8,7 @@ Each function takes the `Job`, and the addresses of its weights, of the row to w
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum, auto
 from functools import partial
@@ -24,6 +24,8 @@ from keras_symsr.runtime.basis import Channels, Packing, packing
 
 # The most columns that a stage does at once. It may overrun a row by one less.
 MOST_COLUMNS = 8
+# From this width on, a network's rings outgrow a core's own cache, and the processor does not foresee their use.
+_PREFETCHED_CHANNELS = 40
 
 
 class Job(IntEnum):
@@ -71,6 +73,9 @@ class Row:
     def load(self, channel: Integer | int, across: int = 0) -> Vector:
         return (self.address + channel * self._vector + across * self._step).load(self._count, self._step)
 
+    def prefetch(self, channel: Integer | int, across: int) -> None:
+        (self.address + channel * self._vector + across * self._step).prefetch()
+
     def channels(self) -> list[Vector]:
         return [self.load(channel) for channel in range(self._channels)]
 
@@ -79,9 +84,17 @@ class Row:
             (self.address + channel * self._vector).store(value, self._count, self._step)
 
 
-def window(rows: list[Row]) -> arithmetic.Read:
-    """Reads the taps of a square kernel, whose side is the number of rows."""
-    return lambda tap, channel: rows[tap // len(rows)].load(channel, tap % len(rows) - len(rows) // 2)
+def window(rows: list[Row], prefetched: Sequence[Row] = ()) -> arithmetic.Read:
+    """Reads the taps of a square kernel, whose side is the number of rows. Some rows also ask for their next column."""
+    reach = len(rows) // 2
+
+    def read(tap: int, channel: Integer | int) -> Vector:
+        row, across = rows[tap // len(rows)], tap % len(rows) - reach
+        if across == reach and row in prefetched:
+            row.prefetch(channel, reach + 1)
+        return row.load(channel, across)
+
+    return read
 
 
 def operands(code: Code, count: int) -> list[Pointer]:
@@ -150,9 +163,15 @@ def convolved(
     code: Code, conv: Packing, weights: Pointer, rows: list[Row], count: int, outputs: int | None = None
 ) -> list[Vector]:
     """The folded outputs at `count` columns: all, or so many."""
-    read, repeat = window(rows), partial(code.repeat, parts=count)
+    repeat = partial(code.repeat, parts=count)
     wanted = [range(outputs)] if outputs else blocks(conv, code.processor)
-    sums = [arithmetic.convolve(conv, block, read, weights.number, repeat) for block in wanted]
+    prefetched = rows if conv.tied and conv.inputs.count >= _PREFETCHED_CHANNELS else []
+    # The blocks share out the rows, so that the requests are spread over the column's whole time.
+    reads = [window(rows, prefetched[n :: len(wanted)]) for n in range(len(wanted))]
+    sums = [
+        arithmetic.convolve(conv, block, read, weights.number, repeat)
+        for block, read in zip(wanted, reads, strict=True)
+    ]
     return [code.vector(total) for block in sums for total in block]
 
 
