@@ -4,10 +4,6 @@ import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from typing import TypeVar
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 # In multiplications.
 _WORTH_A_THREAD, _WORTH_COUNTING = 5e7, 2e9
@@ -35,7 +31,7 @@ def _pool() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(core_count(), "keras_symsr")
 
 
-def in_parallel(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+def in_parallel[Item, Result](function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """`map`, for work that releases the GIL and does not call this in turn."""
     return list(_pool().map(function, items) if len(items) > 1 else map(function, items))
 

@@ -4,20 +4,18 @@ import difflib
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeVar, get_type_hints
+from typing import Any, get_type_hints
 
 import msgspec
 
 from keras_symsr.errors import InputError
-
-Settings = TypeVar("Settings")
 
 
 def _path(kind: type, value: Any) -> Path:
     return Path(value)
 
 
-def checked(kind: type[Settings], given: Mapping[str, Any]) -> dict[str, Any]:
+def checked[Settings](kind: type[Settings], given: Mapping[str, Any]) -> dict[str, Any]:
     """The values converted to the types of `kind`'s fields, and within their bounds."""
     types, result = get_type_hints(kind, include_extras=True), {}
     for key, value in given.items():

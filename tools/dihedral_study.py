@@ -37,7 +37,7 @@ def _examples(folder: Path, least_side: int) -> list[Example]:
     return read_examples(folder, None, Contract(1), least_side)
 
 
-def _variants(path: Path) -> dict[str, Callable[[], "Upscaler"]]:
+def _variants(path: Path) -> dict[str, Callable[[], Upscaler]]:
     from keras_symsr.models.upscaler import as_upscaler
 
     plain = partial(keras_symsr.import_dong, path)
@@ -72,7 +72,7 @@ def pretrained(dong: Path, data: Path, write: bool) -> str:
     return table(headings, [(label, *(rows[label, scale] for scale in SCALES)) for label in labels])
 
 
-def _curve(model: "Upscaler", sampler: PatchSampler, tests: list[np.ndarray]) -> np.ndarray:
+def _curve(model: Upscaler, sampler: PatchSampler, tests: list[np.ndarray]) -> np.ndarray:
     """Rows of (iteration, processor seconds, PSNR)."""
     import keras
 

@@ -4,7 +4,7 @@ import io
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Annotated, Any, Literal, NamedTuple, TypeAlias
+from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
 from msgspec import Meta
@@ -16,10 +16,10 @@ from keras_symsr.imaging.resize import bicubic, from_unit, keys_cubic, luma, mir
 from keras_symsr.imaging.strength import SMOOTHED_STEP, Damage, flat_noise, table_step
 from keras_symsr.settings import checked
 
-Share: TypeAlias = Annotated[float, Meta(ge=0, le=1)]
-Sigmas: TypeAlias = Annotated[tuple[Annotated[float, Meta(gt=0, le=50)], ...], Meta(min_length=1, max_length=2)]
-Qualities: TypeAlias = Annotated[tuple[Annotated[int, Meta(ge=1, le=100)], ...], Meta(min_length=1, max_length=2)]
-Reduction: TypeAlias = Literal["bicubic", "box", "lanczos", "bilinear", "nearest"]
+type Share = Annotated[float, Meta(ge=0, le=1)]
+type Sigmas = Annotated[tuple[Annotated[float, Meta(gt=0, le=50)], ...], Meta(min_length=1, max_length=2)]
+type Qualities = Annotated[tuple[Annotated[int, Meta(ge=1, le=100)], ...], Meta(min_length=1, max_length=2)]
+type Reduction = Literal["bicubic", "box", "lanczos", "bilinear", "nearest"]
 
 # Each filter, over distances in reduced pixels.
 _FILTERS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
@@ -129,7 +129,7 @@ class Degradation:
     grey: Share = 0
 
     @classmethod
-    def create(cls, settings: Mapping[str, Any] | None) -> "Degradation":
+    def create(cls, settings: Mapping[str, Any] | None) -> Degradation:
         settings = dict(settings or {})
         for key in settings.keys() & {"reductions", "blur_sigma", "noise_sigma", "jpeg_quality"}:
             settings[key] = settings[key] if isinstance(settings[key], list | tuple) else [settings[key]]

@@ -11,7 +11,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from keras_symsr.errors import InputError
 
-Colour = tuple[int, int, int]
+type Colour = tuple[int, int, int]
 
 _ACCENTED = "àáâäçèéêëíîñóôöùúüßÉÜ"
 

@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 _OVERSAMPLING = 3
-Painter = Callable[[ImageDraw.ImageDraw, int, np.random.Generator], None]
+type Painter = Callable[[ImageDraw.ImageDraw, int, np.random.Generator], None]
 
 
 def _leaves(draw: ImageDraw.ImageDraw, side: int, rng: np.random.Generator) -> None:
@@ -62,4 +62,4 @@ def scene(kind: str, side: int, rng: np.random.Generator, colour: bool = False) 
 
 
 def random_scene(side: int, rng: np.random.Generator, colour: bool = False) -> np.ndarray:
-    return scene(rng.choice(list(PAINTERS), p=[0.3, 0.5, 0.2]), side, rng, colour)
+    return scene(str(rng.choice(list(PAINTERS), p=[0.3, 0.5, 0.2])), side, rng, colour)

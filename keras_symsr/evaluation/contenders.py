@@ -2,13 +2,12 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import TypeAlias
 
 from keras_symsr.errors import InputError
 from keras_symsr.inference.choice import Model
 from keras_symsr.presets.records import family_members
 
-Models: TypeAlias = Model | Sequence[Model] | Mapping[str, Model]
+type Models = Model | Sequence[Model] | Mapping[str, Model]
 
 BICUBIC = "bicubic"
 

@@ -28,7 +28,7 @@ class Deployment:
     options: ExportOptions
 
     @classmethod
-    def of(cls, model: keras.Model, channels: int | None, options: ExportOptions) -> "Deployment":
+    def of(cls, model: keras.Model, channels: int | None, options: ExportOptions) -> Deployment:
         probe = Probe(
             adjusted(model, channels, _CHECKED_STRENGTH if isinstance(options.denoise, str) else options.denoise)
         )
@@ -47,7 +47,7 @@ class Deployment:
                 ) from error
             return cls(probe.model, contract, None, options)
 
-    def cases(self) -> list["Deployment"]:
+    def cases(self) -> list[Deployment]:
         """What to check the file against: one for each network that it holds."""
         if not (self.options.takes_denoise and self.network and self.network.clean):
             return [self]

@@ -1,5 +1,8 @@
 """`export`: fold, convert, check, and only then move into place."""
 
+# So that `inspect.signature` does not look for the names under TYPE_CHECKING.
+from __future__ import annotations
+
 import contextlib
 import importlib
 import io
@@ -27,7 +30,7 @@ def _check_target(path: Path, format: str, overwrite: bool) -> None:
 
 
 def export(
-    model: "str | os.PathLike[str] | keras.Model",
+    model: str | os.PathLike[str] | keras.Model,
     path: str | os.PathLike[str],
     format: str | None = None,
     *,
@@ -39,7 +42,7 @@ def export(
     calibration: str | os.PathLike[str] | None = None,
     denoise: float | str | None = None,
     overwrite: bool = False,
-) -> "ExportReport":
+) -> ExportReport:
     """Writes the whole pipeline as one deployable file, after checking it in its own runtime.
 
     Args:
@@ -71,7 +74,7 @@ def export(
             run, size = exporter.runner(draft), size_on_disk(draft)
             reports = [verify(run, each, path, size) for each in deployment.cases()]
             return max(reports, key=lambda report: report.largest_error)
-        except (InputError, OSError):
+        except InputError, OSError:
             raise
         except Exception as error:  # Each converter and runtime has errors of its own, with no common base.
             raise InputError(

@@ -7,7 +7,7 @@ spread, where channels are many and pixels few.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from keras_symsr.imaging import d4
 from keras_symsr.imaging.resize import BICUBIC_RADIUS, LUMA_WEIGHTS, subpixel_taps
 from keras_symsr.runtime.network import Conv, Gated, Leaky, Network
 
-Map: TypeAlias = Any
+type Map = Any
 # In the name of each convolution that may lose precision.
 LEARNT = "learnt"
 # Runtimes compute this many outputs of a convolution in the time of one.

@@ -5,7 +5,7 @@ every operator that it cannot run there. The gate is spelt so that it seldom has
 """
 
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import onnx
@@ -18,7 +18,7 @@ from keras_symsr.runtime.network import Leaky
 
 OPSET, _IR_VERSION = 17, 8
 # A tensor's name, or a constant.
-Value: TypeAlias = Any
+type Value = Any
 
 
 class _Graph:

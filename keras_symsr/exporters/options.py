@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from keras_symsr.errors import InputError
 
@@ -11,7 +11,7 @@ INPUT_NAME, DENOISE_NAME, OUTPUT_NAME, METADATA_NAME = "image", "denoise", "upsc
 # As `denoise`, this asks for the strength as a second input.
 DENOISE_INPUT = "input"
 # An export in its runtime: from a batch, and any further input by name, to the result.
-Run: TypeAlias = Callable[..., Any]
+type Run = Callable[..., Any]
 
 FORMATS = "savedmodel", "tflite", "onnx"
 PRECISIONS = "float32", "float16", "int8"

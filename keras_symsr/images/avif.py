@@ -53,9 +53,10 @@ def write(picture: Picture, path: Path) -> list[str]:
     pixels = convert.in_srgb(page).open().array() >> (16 - _DEEP_BITS)
     settings: dict[str, Any] = {
         "speed": _SPEED,
+        "pixelformat": imagecodecs.AVIF.PIXEL_FORMAT.YUV444,
         "bitspersample": _DEEP_BITS,
         "primaries": primaries,
         "transfer": transfer,
     }
-    path.write_bytes(imagecodecs.avif_encode(pixels, quality, pixelformat="444", **settings))
+    path.write_bytes(imagecodecs.avif_encode(pixels, quality, **settings))
     return ["the EXIF and XMP"] if page.metadata.exif.tags or page.metadata.xmp else []

@@ -51,7 +51,7 @@ class Exif:
     thumbnail_orientation: int = 1
 
     @classmethod
-    def parse(cls, block: bytes | None) -> "Exif":
+    def parse(cls, block: bytes | None) -> Exif:
         content = (block or b"").removeprefix(HEADER)
         if not content.startswith((b"II*\0", b"MM\0*")):
             return cls()
@@ -90,7 +90,7 @@ class Exif:
 
     def carried(
         self, size: tuple[int, int], factors: tuple[float, float], dpi: tuple[float, float] | None, everything: bool
-    ) -> "Exif":
+    ) -> Exif:
         """For the upright, enlarged picture. Unless `everything`, only the tags on the safe list stay."""
         across, down = (Entry.of(ifd.LONG, side) for side in size)
         updates = {

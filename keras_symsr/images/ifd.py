@@ -7,7 +7,7 @@ import struct
 from collections.abc import Container, Sequence
 from fractions import Fraction
 from mmap import mmap
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from PIL.ExifTags import IFD, Base
@@ -31,7 +31,7 @@ class Entry(NamedTuple):
     offset: int = 0
 
     @classmethod
-    def of(cls, type: int, *numbers: float) -> "Entry":
+    def of(cls, type: int, *numbers: float) -> Entry:
         values: Sequence[float] = numbers
         if type == RATIONAL:
             fractions = [Fraction(x).limit_denominator(max(1, int((2**32 - 1) / max(x, 1)) - 1)) for x in numbers]
@@ -46,7 +46,7 @@ class Entry(NamedTuple):
         return values
 
 
-Directory: TypeAlias = dict[int, "Entry | Directory"]
+type Directory = dict[int, Entry | Directory]
 
 
 def number(directory: Directory, tag: int, default: float = 0) -> float:

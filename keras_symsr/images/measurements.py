@@ -116,7 +116,7 @@ class Measurements:
             rpc[[3, 2]], rpc[[8, 7]] = rpc[[3, 2]] * scale + centres, rpc[[8, 7]] * scale
         return {_PIXEL_SCALE: pitch, _TIEPOINTS: tiepoints, _TRANSFORMATION: matrix, _RPC: rpc}
 
-    def enlarged(self, size: tuple[int, int], factors: tuple[float, float], channels: int) -> "Measurements":
+    def enlarged(self, size: tuple[int, int], factors: tuple[float, float], channels: int) -> Measurements:
         tags, description = (
             dict(self.tags),
             ifd.data(self.tags, Base.ImageDescription).rstrip(b"\0").decode(errors="surrogateescape"),

@@ -56,7 +56,7 @@ class Page:
         function: Callable[[np.ndarray], np.ndarray],
         channels: int | None = None,
         dtype: np.dtype | None = None,
-    ) -> "Page":
+    ) -> Page:
         return replace(self, open=lambda: self.open().mapped(function, channels, dtype))
 
 

@@ -18,7 +18,7 @@ class Element(NamedTuple):
     transpose: bool
 
     @property
-    def inverse(self) -> "Element":
+    def inverse(self) -> Element:
         return Element(self.flip_columns, self.flip_rows, True) if self.transpose else self
 
     def apply(self, array: np.ndarray, axes: tuple[int, int] = (0, 1)) -> np.ndarray:

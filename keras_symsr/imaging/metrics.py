@@ -52,7 +52,7 @@ def score(result: np.ndarray, truth: np.ndarray, shave: int, rgb: bool = False) 
     """Both measures on studio-range Y, or over the colours, with `shave` pixels left out on every side."""
     # A grey picture may have been enlarged in colour, or the reverse.
     results, truths = np.broadcast_arrays(_planes(inset(result, shave), rgb), _planes(inset(truth, shave), rgb))
-    return Score(psnr(results, truths), fmean(map(ssim, results, truths)))
+    return Score(psnr(results, truths), fmean(map(ssim, results, truths, strict=True)))
 
 
 def mean_score(results: Iterable[np.ndarray], truths: Iterable[np.ndarray], shave: int, rgb: bool = False) -> Score:

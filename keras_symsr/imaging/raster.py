@@ -31,7 +31,7 @@ class Raster:
     read: Callable[[int, int], np.ndarray]
 
     @classmethod
-    def of(cls, array: np.ndarray) -> "Raster":
+    def of(cls, array: np.ndarray) -> Raster:
         height, width, channels = array.shape
         return cls(height, width, channels, array.dtype, lambda top, bottom: array[top:bottom])
 
@@ -44,7 +44,7 @@ class Raster:
         dtype: np.dtype,
         rows: int,
         decode: Callable[[int, int], np.ndarray],
-    ) -> "Raster":
+    ) -> Raster:
         """From a decoder of bands of so many `rows`, which is asked for each once, in order."""
         bands: dict[int, np.ndarray] = {}
 
@@ -89,12 +89,12 @@ class Raster:
         first = max(0, top - context)
         return self.read(first, min(self.height, bottom + context)), first
 
-    def held(self) -> "Raster":
+    def held(self) -> Raster:
         """The same image, made whole at the first read and then kept."""
         whole = cache(self.array)
         return replace(self, read=lambda top, bottom: whole()[top:bottom])
 
-    def finite(self) -> "Raster":
+    def finite(self) -> Raster:
         """The same image, refusing to hand over rows that are not all numbers."""
 
         def checked(rows: np.ndarray) -> np.ndarray:
@@ -106,7 +106,7 @@ class Raster:
 
     def mapped(
         self, function: Callable[[np.ndarray], np.ndarray], channels: int | None = None, dtype: np.dtype | None = None
-    ) -> "Raster":
+    ) -> Raster:
         """Applies a per-pixel function, which may change the channels and the type."""
         return replace(
             self,

@@ -1,7 +1,10 @@
 """`upscale`, for images in memory."""
 
+# So that `inspect.signature` does not look for the names under TYPE_CHECKING.
+from __future__ import annotations
+
 import sys
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,8 +16,6 @@ from keras_symsr.inference.stages import Enlargement, Layout
 
 if TYPE_CHECKING:
     from PIL import Image
-
-Pixels = TypeVar("Pixels", np.ndarray, "Image.Image")
 
 
 def _enlarge(array: np.ndarray, request: Request, colours: int, rgb: bool) -> np.ndarray:
@@ -37,7 +38,7 @@ def _upscale_array(array: np.ndarray, request: Request) -> np.ndarray:
     return result if array.ndim == 3 else result[..., 0]
 
 
-def _upscale_pillow(image: "Image.Image", request: Request) -> "Image.Image":
+def _upscale_pillow(image: Image.Image, request: Request) -> Image.Image:
     from PIL import Image
 
     from keras_symsr.images.pillow import continuous_tone, samples
@@ -62,7 +63,7 @@ def _upscale_pillow(image: "Image.Image", request: Request) -> "Image.Image":
     return enlarged
 
 
-def upscale(
+def upscale[Pixels: (np.ndarray, Image.Image)](
     image: Pixels,
     model: Model | None = None,
     scale: float | None = None,

@@ -6,7 +6,7 @@ import threading
 import weakref
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias, Union
+from typing import TYPE_CHECKING
 
 from keras_symsr.errors import InputError, naming
 from keras_symsr.presets.records import model_file, presets
@@ -18,11 +18,11 @@ from keras_symsr.runtime.reading import read_network
 if TYPE_CHECKING:
     import keras
 
-Model: TypeAlias = Union[str, os.PathLike[str], "keras.Model"]
+type Model = str | os.PathLike[str] | keras.Model
 
 _loading = threading.RLock()
 # With the hash of the weights that each was folded from, since a model may be trained between calls.
-_folded: "weakref.WeakKeyDictionary[keras.Model, tuple[bytes, Engine]]" = weakref.WeakKeyDictionary()
+_folded: weakref.WeakKeyDictionary[keras.Model, tuple[bytes, Engine]] = weakref.WeakKeyDictionary()
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(before=_loading.acquire, after_in_parent=_loading.release, after_in_child=_loading.release)
@@ -34,7 +34,7 @@ def _has_gpu() -> bool:
     return any(device.startswith(("gpu", "cuda")) for device in keras.distribution.list_devices())
 
 
-def _for_keras_model(model: "keras.Model") -> Engine:
+def _for_keras_model(model: keras.Model) -> Engine:
     from keras_symsr.inference.keras_engine import KerasEngine
     from keras_symsr.models.folding import Probe
 

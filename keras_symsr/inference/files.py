@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Any, BinaryIO, TypeAlias
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -41,7 +41,7 @@ from keras_symsr.presets.records import VIDEO_FAMILY
 
 log = logging.getLogger(__name__)
 
-Place: TypeAlias = str | os.PathLike[str]
+type Place = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class FileJob:
             raise InputError(f"quality must be a whole number from 1 to 100; received {self.quality!r}")
 
     @classmethod
-    def create(cls, **options: Any) -> "FileJob":
+    def create(cls, **options: Any) -> FileJob:
         """From the keywords of `upscale_file`."""
         own = {field.name: options.pop(field.name) for field in fields(cls) if field.name in options}
         return cls(Request(**options), **own)

@@ -6,7 +6,6 @@ import json
 import logging
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TypeAlias
 
 import filelock
 
@@ -18,7 +17,7 @@ LEDGER_NAME = ".keras-symsr.jsonl"
 _LOCK_NAME = ".keras-symsr.lock"
 
 # For each hash that a result has had, the hash of the input and settings that it was made from.
-Versions: TypeAlias = dict[str, str]
+type Versions = dict[str, str]
 
 
 def file_hash(path: Path) -> str:
@@ -34,7 +33,7 @@ def recorded(folder: Path) -> dict[str, Versions]:
         try:
             name, output, origin = json.loads(line)
             entries.setdefault(name, {})[output] = origin
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             continue  # Cut short by a kill, before its file was moved.
     return entries
 
@@ -51,7 +50,7 @@ class Ledger:
 
     @classmethod
     @contextlib.contextmanager
-    def held(cls, folder: Path) -> Iterator["Ledger"]:
+    def held(cls, folder: Path) -> Iterator[Ledger]:
         """For one run at a time. Another waits, and then finds the work done."""
         folder.mkdir(parents=True, exist_ok=True)
         lock = filelock.FileLock(folder / _LOCK_NAME)

@@ -158,7 +158,8 @@ class Enlargement:
         if measured or source.dtype.name not in ("uint8", "uint16") or source.channels > colours + alpha:
             return 0
         source, planes = self._prepared((source.width, source.height) if self._request.wrap else None), 3 if rgb else 1
-        return Damage(*map(max, measure(source.mapped(lambda rows: rows[..., :planes], planes)), self._stated)).strength
+        seen = measure(source.mapped(lambda rows: rows[..., :planes], planes))
+        return Damage(*map(max, seen, self._stated, strict=True)).strength
 
     @property
     def strength(self) -> float:

@@ -1,14 +1,14 @@
 """Types and shape arithmetic that the layers share."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import keras
 
 from keras_symsr.errors import InputError
 
-Tensor: TypeAlias = Any
-Shape: TypeAlias = tuple[int | None, ...]
-Config: TypeAlias = dict[str, Any]
+type Tensor = Any
+type Shape = tuple[int | None, ...]
+type Config = dict[str, Any]
 
 serializable = keras.saving.register_keras_serializable(package="keras_symsr")
 

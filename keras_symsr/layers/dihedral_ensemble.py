@@ -65,5 +65,5 @@ class DihedralEnsemble(keras.Model):
         return {"name": self.name, "trainable": self.trainable, "model": model, "reduction": self.reduction}
 
     @classmethod
-    def from_config(cls, config: Config) -> "DihedralEnsemble":
+    def from_config(cls, config: Config) -> DihedralEnsemble:
         return cls(**{**config, "model": keras.saving.deserialize_keras_object(config["model"])})

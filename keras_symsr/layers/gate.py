@@ -54,5 +54,5 @@ class Gate(keras.layers.Layer):
         return {**super().get_config(), "mix": keras.saving.serialize_keras_object(self.mix), "epsilon": self.epsilon}
 
     @classmethod
-    def from_config(cls, config: Config) -> "Gate":
+    def from_config(cls, config: Config) -> Gate:
         return cls(**{**config, "mix": keras.saving.deserialize_keras_object(config["mix"])})

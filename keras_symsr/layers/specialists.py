@@ -38,6 +38,6 @@ class Specialists(keras.Model):
         return {"name": self.name, "trainable": self.trainable, **networks}
 
     @classmethod
-    def from_config(cls, config: Config) -> "Specialists":
+    def from_config(cls, config: Config) -> Specialists:
         networks = {name: keras.saving.deserialize_keras_object(config[name]) for name in ("clean", "damaged")}
         return cls(**config | networks)

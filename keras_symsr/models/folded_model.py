@@ -78,5 +78,5 @@ def fold(model: keras.Model) -> keras.Model:
     """The same function from plain `Conv2D`s, with no flips or transposes. Other people's networks pass unchanged."""
     try:
         return _plain_model(Probe(model).network(), f"{model.name}_folded")
-    except (NotFoldableError, InputError):
+    except NotFoldableError, InputError:
         return model

@@ -100,11 +100,11 @@ class Upscaler(keras.Model):
     def origin(self) -> Config:
         return json.loads(self._origin)
 
-    def rebuilt(self, **changes: Any) -> "Upscaler":
+    def rebuilt(self, **changes: Any) -> Upscaler:
         """The same model, sharing its weights, with some constructor arguments changed."""
         return Upscaler(**{**self._arguments(), **changes})
 
-    def detached(self, **changes: Any) -> "Upscaler":
+    def detached(self, **changes: Any) -> Upscaler:
         """Like `rebuilt`, but a copy: with weights of its own, no optimiser, and outside any strategy."""
         config = self.get_config() | changes
         config["network"].pop("compile_config", None)
@@ -146,7 +146,7 @@ class Upscaler(keras.Model):
 
     @classmethod
     @keras_defaults()
-    def from_config(cls, config: Config) -> "Upscaler":
+    def from_config(cls, config: Config) -> Upscaler:
         config = dict(config)
         version = config.pop("format_version")
         if version > FORMAT_VERSION:

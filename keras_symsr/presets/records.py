@@ -64,7 +64,7 @@ def _check_archive(path: Path) -> None:
     try:
         with zipfile.ZipFile(path) as archive:
             sound = "config.json" in archive.namelist() and archive.testzip() is None
-    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError):
+    except zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError:
         sound = False
     if path.suffix != ".keras" or not sound:
         raise InputError(f"{path}: not a .keras model file, or a damaged one")

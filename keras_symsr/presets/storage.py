@@ -1,5 +1,8 @@
 """Presets and model files as Keras models, and back."""
 
+# So that `inspect.signature` does not look for the names under TYPE_CHECKING.
+from __future__ import annotations
+
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,7 +15,7 @@ if TYPE_CHECKING:
     import keras
 
 
-def _read(path: Path) -> "keras.Model":
+def _read(path: Path) -> keras.Model:
     import keras
 
     try:
@@ -24,7 +27,7 @@ def _read(path: Path) -> "keras.Model":
         raise InputError(f"{path}: the model cannot be loaded ({first_line(cause)[:200]})") from error
 
 
-def load(name_or_path: str | os.PathLike[str], channels: int = 3, denoise: float | None = None) -> "keras.Model":
+def load(name_or_path: str | os.PathLike[str], channels: int = 3, denoise: float | None = None) -> keras.Model:
     """A preset or a `.keras` file as a Keras model: NHWC float in and out. No code in the file is run.
 
     Args:
@@ -41,6 +44,6 @@ def load(name_or_path: str | os.PathLike[str], channels: int = 3, denoise: float
     return adjusted(model, channels if isinstance(model, Upscaler) else None, denoise)
 
 
-def save(model: "keras.Model", path: Path) -> None:
+def save(model: keras.Model, path: Path) -> None:
     with atomic_path(path) as draft:
         model.save(draft)

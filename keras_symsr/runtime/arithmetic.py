@@ -6,7 +6,7 @@ Loops, blocks and memory are the business of stages.py.
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import product
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -14,13 +14,13 @@ from keras_symsr.imaging import d4
 from keras_symsr.imaging.resize import LUMA_WEIGHTS, subpixel_taps
 from keras_symsr.runtime.basis import KINDS, Kind, Packing
 
-Value: TypeAlias = Any
+type Value = Any
 # From a tap's number and a channel to the input there.
-Read: TypeAlias = Callable[[int, Any], Value]
+type Read = Callable[[int, Any], Value]
 # From a place in the packed weights to the weight.
-Weights: TypeAlias = Callable[[Any], Value]
+type Weights = Callable[[Any], Value]
 # repeat(count, step, sums) is `sums = step(n, sums)` for each n in range(count).
-Repeat: TypeAlias = Callable[[int, Callable[[Any, list[Value]], list[Value]], list[Value]], list[Value]]
+type Repeat = Callable[[int, Callable[[Any, list[Value]], list[Value]], list[Value]], list[Value]]
 
 # Keeps 0 / 0 away on flat paper. Its reciprocal is still a float32.
 GUARD = 1e-36

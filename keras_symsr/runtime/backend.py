@@ -48,10 +48,10 @@ def host() -> Processor:
 
 
 class Integer:
-    def __init__(self, code: "Code", value: Any) -> None:
+    def __init__(self, code: Code, value: Any) -> None:
         self.code, self.value = code, value
 
-    def _apply(self, instruction: str, other: "Integer | int") -> "Integer":
+    def _apply(self, instruction: str, other: Integer | int) -> Integer:
         return Integer(self.code, getattr(self.code.builder, instruction)(self.value, _integer(other)))
 
     __add__ = __radd__ = partialmethod(_apply, "add")
@@ -59,13 +59,13 @@ class Integer:
     __mul__ = __rmul__ = partialmethod(_apply, "mul")
     __mod__ = partialmethod(_apply, "urem")
 
-    def __lt__(self, other: "Integer | int") -> Any:
+    def __lt__(self, other: Integer | int) -> Any:
         return self.code.builder.icmp_signed("<", self.value, _integer(other))
 
-    def __ge__(self, other: "Integer | int") -> Any:
+    def __ge__(self, other: Integer | int) -> Any:
         return self.code.builder.icmp_signed(">=", self.value, _integer(other))
 
-    def clip(self, least: "Integer | int", most: "Integer | int") -> "Integer":
+    def clip(self, least: Integer | int, most: Integer | int) -> Integer:
         select = self.code.builder.select
         raised = Integer(self.code, select(self < least, _integer(least), self.value))
         return Integer(self.code, select(raised < most, raised.value, _integer(most)))
@@ -78,15 +78,15 @@ def _integer(number: Integer | int) -> Any:
 class Vector:
     """Floats for many pixels, in one register or several. An operand of one register goes with each of the other's."""
 
-    def __init__(self, code: "Code", parts: Sequence[Any]) -> None:
+    def __init__(self, code: Code, parts: Sequence[Any]) -> None:
         self.code, self.parts = code, list(parts)
 
-    def _each(self, operation: Callable[[Any, Any], Any], other: "Vector | float") -> "Vector":
+    def _each(self, operation: Callable[[Any, Any], Any], other: Vector | float) -> Vector:
         ours, theirs = self.parts, self.code.vector(other).parts
         count = max(len(ours), len(theirs))
         return Vector(self.code, [operation(ours[n % len(ours)], theirs[n % len(theirs)]) for n in range(count)])
 
-    def _apply(self, instruction: str, other: "Vector | float") -> "Vector":
+    def _apply(self, instruction: str, other: Vector | float) -> Vector:
         return self._each(lambda a, b: getattr(self.code.builder, instruction)(a, b, flags=_FLAGS), other)
 
     __add__ = partialmethod(_apply, "fadd")
@@ -94,34 +94,34 @@ class Vector:
     __mul__ = __rmul__ = partialmethod(_apply, "fmul")
     __truediv__ = partialmethod(_apply, "fdiv")
 
-    def __radd__(self, number: float) -> "Vector":
+    def __radd__(self, number: float) -> Vector:
         return self + number if number else self
 
-    def __rsub__(self, number: float) -> "Vector":
+    def __rsub__(self, number: float) -> Vector:
         return self.code.vector(number) - self
 
-    def __rtruediv__(self, number: float) -> "Vector":
+    def __rtruediv__(self, number: float) -> Vector:
         return self.code.vector(number) / self
 
-    def __neg__(self) -> "Vector":
+    def __neg__(self) -> Vector:
         return Vector(self.code, [self.code.builder.fneg(part, flags=_FLAGS) for part in self.parts])
 
-    def __abs__(self) -> "Vector":
+    def __abs__(self) -> Vector:
         return Vector(self.code, [self.code.intrinsic("fabs", part) for part in self.parts])
 
-    def sign(self) -> "Vector":
+    def sign(self) -> Vector:
         """1 or -1."""
         return Vector(self.code, [self.code.intrinsic("copysign", self.code.floats(1.0), part) for part in self.parts])
 
-    def _bounded(self, comparison: str, limit: "Vector | float") -> "Vector":
+    def _bounded(self, comparison: str, limit: Vector | float) -> Vector:
         builder = self.code.builder
         return self._each(lambda a, b: builder.select(builder.fcmp_ordered(comparison, a, b), a, b), limit)
 
-    def clip(self, least: "Vector | float | None", most: "Vector | float | None") -> "Vector":
+    def clip(self, least: Vector | float | None, most: Vector | float | None) -> Vector:
         raised = self if least is None else self._bounded(">", least)
         return raised if most is None else raised._bounded("<", most)
 
-    def from_words(self) -> "Vector":
+    def from_words(self) -> Vector:
         """Each lane's bits read as an integer, and converted."""
         builder, floats, words = self.code.builder, self.code.floats, self.code.words
         return Vector(self.code, [builder.sitofp(builder.bitcast(part, words), floats) for part in self.parts])
@@ -130,10 +130,10 @@ class Vector:
 class Pointer:
     """An address. Offsets are in bytes."""
 
-    def __init__(self, code: "Code", value: Any) -> None:
+    def __init__(self, code: Code, value: Any) -> None:
         self.code, self.value = code, value
 
-    def __add__(self, offset: Integer | int) -> "Pointer":
+    def __add__(self, offset: Integer | int) -> Pointer:
         return Pointer(self.code, self.code.builder.gep(self.value, [_integer(offset)], source_etype=ir.IntType(8)))
 
     def _load(self, kind: ir.Type) -> Any:
@@ -146,10 +146,10 @@ class Pointer:
         """An entry of the int64 array at this address."""
         return Integer(self.code, (self + index * 8)._load(_INTEGER))
 
-    def pointer(self, index: Integer | int) -> "Pointer":
+    def pointer(self, index: Integer | int) -> Pointer:
         return Pointer(self.code, (self + index * 8)._load(_POINTER))
 
-    def set(self, index: Integer | int, entry: "Pointer | Integer") -> None:
+    def set(self, index: Integer | int, entry: Pointer | Integer) -> None:
         (self + index * 8)._store(entry.value)
 
     def number(self, index: Integer | int) -> Vector:
@@ -173,11 +173,11 @@ class Pointer:
         for_reading, into_every_level, data = map(_WORD, (0, 3, 1))
         self.code.builder.call(function, [self.value, for_reading, into_every_level, data])
 
-    def copy_from(self, source: "Pointer", size: int, widened_to: int | None = None) -> None:
+    def copy_from(self, source: Pointer, size: int, widened_to: int | None = None) -> None:
         """Copies `size` bytes, as an unsigned integer of `widened_to` bytes."""
         self._store(self.code.builder.zext(source._load(ir.IntType(8 * size)), ir.IntType(8 * (widened_to or size))))
 
-    def call(self, index: int, *arguments: "Pointer") -> None:
+    def call(self, index: int, *arguments: Pointer) -> None:
         """Calls the function whose address is an entry of the array at this address."""
         signature = ir.FunctionType(_VOID, [_POINTER] * len(arguments))
         function = (self + index * 8)._load(signature.as_pointer())

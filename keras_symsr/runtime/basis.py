@@ -8,15 +8,14 @@ of one kind, and both members of a pair by the same weights, which leaves about 
 
 from collections.abc import Sequence
 from functools import cache
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from keras_symsr.imaging import d4
 
-Value = TypeVar("Value", bound=Any)
 # Fields such as "8+4a", or for an untied layer just how many.
-Channels: TypeAlias = str | int
+type Channels = str | int
 
 _GENERATORS = [d4.ELEMENTS.index(d4.Element(*row)) for row in np.eye(3, dtype=bool).tolist()]
 
@@ -75,14 +74,14 @@ class Basis:
         self.matrix = np.array(self.fold(list(np.eye(self.count))))
         self.inverse = _inverse(self.matrix)
 
-    def fold(self, values: Sequence[Value]) -> list[Value]:
+    def fold[Value: Any](self, values: Sequence[Value]) -> list[Value]:
         """`matrix @ values`, by additions alone."""
         values = list(values)
         for i, j in self._butterflies:
             values[i], values[j] = values[i] + values[j], values[i] - values[j]
         return [-values[i] if negated else values[i] for i, negated in self._order]
 
-    def unfold(self, folded: Sequence[Value]) -> list[Value]:
+    def unfold[Value: Any](self, folded: Sequence[Value]) -> list[Value]:
         """`matrix.T @ folded`. That is the inverse but for factors, which the weights before it take on."""
         values = list(folded)
         for value, (i, negated) in zip(folded, self._order, strict=True):

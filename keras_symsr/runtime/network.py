@@ -121,7 +121,7 @@ class Network:
     # SRCNN runs on the bicubic enlargement, and makes no sub-pixels.
     on_bicubic: bool = False
     # A specialist that takes this network's place where the strength is 0.
-    clean: "Network | None" = None
+    clean: Network | None = None
 
     def __post_init__(self) -> None:
         scale, halo, planes = self.contract.scale, self.contract.halo, self.contract.planes
@@ -144,7 +144,7 @@ class Network:
         if not pooled or self.trim < 0:
             raise NotFoldableError("the network does not give the size that its scale and halo promise")
 
-    def at(self, denoise: float) -> "Network":
+    def at(self, denoise: float) -> Network:
         """The one network that runs at this strength."""
         if self.clean is None:
             return self
@@ -198,7 +198,7 @@ class Network:
             and all(np.abs(kernel.sum(axis=(0, 1))).max() <= 1e-5 * np.abs(kernel).max() for kernel in firsts)
         )
 
-    def for_grey(self) -> "Network":
+    def for_grey(self) -> Network:
         """A colour network as one on luma: it sees three equal planes, and gives the luma of its result."""
         if self.clean:
             return replace(replace(self, clean=None).for_grey(), clean=self.clean.for_grey())

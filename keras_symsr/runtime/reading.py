@@ -12,7 +12,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import h5py
 import numpy as np
@@ -63,10 +63,10 @@ class _Layer:
         _require((policy["config"]["name"] if isinstance(policy, dict) else policy) == "float32", "not float32")
         _require(self.config.get("data_format", "channels_last") == "channels_last", "not channels-last")
 
-    def attribute(self, name: str) -> "_Layer":
+    def attribute(self, name: str) -> _Layer:
         return _Layer(self.config[name], self._weights, f"{self._path}/{name}")
 
-    def layers(self, *keys: str) -> Iterator["_Layer"]:
+    def layers(self, *keys: str) -> Iterator[_Layer]:
         """Those under the config's `keys`, or its "layers". Keras names each one's group by its class and a count."""
         seen: Counter[str] = Counter()
         for entry in [self.config[key] for key in keys] or self.config["layers"]:
@@ -206,7 +206,7 @@ def _functional(model: _Layer, *inputs: Any) -> _Signal:
     return tensor(name, call - (layers[name].kind == "Functional"), index)
 
 
-_Rule: TypeAlias = Callable[..., Any]
+type _Rule = Callable[..., Any]
 _RULES: dict[str, _Rule] = {
     "BicubicUpsample": _enlarged,
     "Conv2D": _convolved,

@@ -1,5 +1,8 @@
 """`calibrate`: from scans to a model and a report."""
 
+# So that `inspect.signature` does not look for the names under TYPE_CHECKING.
+from __future__ import annotations
+
 import logging
 import os
 from collections.abc import Sequence
@@ -24,7 +27,7 @@ METHODS = "auto", "symsr", "linear", "mlp"
 
 @dataclass(frozen=True)
 class Calibration:
-    model: "Upscaler"
+    model: Upscaler
     method: str
     # The model's MSE over bicubic's, on the held-out parts of the page.
     ratio: float
@@ -39,7 +42,7 @@ def _candidates(
     seed: int,
     log_dir: Path | None,
     progress: bool,
-) -> dict[str, "Upscaler"]:
+) -> dict[str, Upscaler]:
     from keras_symsr.scanner import paper_method, tuned_methods
 
     if method == "mlp":

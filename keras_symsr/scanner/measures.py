@@ -1,7 +1,7 @@
 """The paper's measures: MSE, mean, standard deviation and matched Prewitt edges, beside bicubic and spline."""
 
 from collections.abc import Callable
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import keras
 import numpy as np
@@ -11,7 +11,7 @@ from keras_symsr.imaging.resize import bicubic
 from keras_symsr.models.upscaler import Upscaler
 
 # From [N, H, W] to [N, 2H, 2W], in 0..1.
-Method: TypeAlias = Callable[[np.ndarray], np.ndarray]
+type Method = Callable[[np.ndarray], np.ndarray]
 
 PAPER_NOISE_VARIANCE = 25
 

@@ -27,7 +27,7 @@ class Tiles:
     def __len__(self) -> int:
         return len(self.lows)
 
-    def __getitem__(self, which: np.ndarray | slice) -> "Tiles":
+    def __getitem__(self, which: np.ndarray | slice) -> Tiles:
         return Tiles(self.lows[which], self.highs[which])
 
     @property

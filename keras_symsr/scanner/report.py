@@ -84,7 +84,7 @@ def _crops(assessment: Assessment, chosen: str) -> Iterable[str]:
             "The saved model": results[chosen][tile],
             f"Your {pair.high.dpi:.0f} dpi scan": results[TRUTH][tile],
         }
-        yield f'<div class="crops">{"".join(map(_figure, panels, panels.values()))}</div>'
+        yield f'<div class="crops">{"".join(map(_figure, panels, panels.values(), strict=True))}</div>'
 
 
 def _table(assessment: Assessment, chosen: str) -> str:

@@ -5,7 +5,6 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 
@@ -19,8 +18,8 @@ from keras_symsr.scanner.filters import blurred, reduced
 
 log = logging.getLogger(__name__)
 
-Sources: TypeAlias = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
-Resolutions: TypeAlias = Sequence[float] | Mapping[str, float] | None
+type Sources = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
+type Resolutions = Sequence[float] | Mapping[str, float] | None
 
 LEAST_SIDE = 64
 

@@ -5,7 +5,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -34,7 +34,7 @@ class TiedShape:
         return packing(self.size, self.inputs, self.outputs)
 
     @property
-    def backward(self) -> "TiedShape":
+    def backward(self) -> TiedShape:
         return TiedShape(self.size, self.outputs, self.inputs)
 
 
@@ -72,7 +72,7 @@ class _Operand(NamedTuple):
     thread_stride: int = 0
 
 
-_Step: TypeAlias = tuple[Stage, list[_Operand]]
+type _Step = tuple[Stage, list[_Operand]]
 
 
 class _Tensor:

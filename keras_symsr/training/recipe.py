@@ -3,17 +3,17 @@
 import tomllib
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
 from keras_symsr.errors import InputError
 from keras_symsr.settings import checked
 
-Architecture: TypeAlias = Literal["symsr", "fsrcnn", "fsrcnn_sef", "srcnn", "srcnn_sym"]
-Count: TypeAlias = Annotated[int, Meta(ge=0)]
-Positive: TypeAlias = Annotated[int, Meta(ge=1)]
-Rate: TypeAlias = Annotated[float, Meta(ge=0, le=1e6)]
+type Architecture = Literal["symsr", "fsrcnn", "fsrcnn_sef", "srcnn", "srcnn_sym"]
+type Count = Annotated[int, Meta(ge=0)]
+type Positive = Annotated[int, Meta(ge=1)]
+type Rate = Annotated[float, Meta(ge=0, le=1e6)]
 
 TABLES = "shape", "degrade", "degrade_pages"
 
@@ -53,7 +53,7 @@ class Recipe:
     validations: Positive = _setting(10, "how many times to validate")
 
     @classmethod
-    def create(cls, file: str | Path | None = None, **settings: Any) -> "Recipe":
+    def create(cls, file: str | Path | None = None, **settings: Any) -> Recipe:
         """The recipe in `file`, if any, with `settings` laid over it. Every value is checked."""
         stored = _read(Path(file)) if file else {}
         given = checked(Recipe, {key: value for key, value in settings.items() if value is not None})

@@ -29,7 +29,7 @@ class State(NamedTuple):
     right: Tensor = None
 
     @classmethod
-    def initial(cls, *shape: int) -> "State":
+    def initial(cls, *shape: int) -> State:
         identities = [np.tile(np.eye(side, dtype=np.float32), (*shape[:-2], 1, 1)) for side in shape[-2:]]
         return cls(
             np.zeros(shape, np.float32), np.zeros(shape, np.float32), *map(np.zeros_like, identities), *identities

@@ -63,6 +63,14 @@ def test_phone_formats_come_back_upright_without_the_place(tmp_path, enlarge, en
     assert (b"A phone" in result.read_bytes(), b"A place" in result.read_bytes()) == (True, False)
 
 
+def test_jpeg_2000_keeps_its_profile_and_does_not_apply_it(tmp_path, enlarge):
+    colour, profile = (200, 90, 40), imagecodecs.cms_profile("adobergb")
+    pixels = np.full((16, 16, 3), colour, np.uint8)
+    (tmp_path / "in.jp2").write_bytes(imagecodecs.jpeg2k_encode(pixels, 0, iccprofile=profile))
+    with Image.open(enlarge(tmp_path / "in.jp2", ".png")) as result:
+        assert (result.getpixel((9, 9)), result.info["icc_profile"]) == (colour, profile)
+
+
 @pytest.mark.parametrize("ending", [".avif", ".heic"])
 def test_ten_bits_and_their_hdr_tag_are_kept(tmp_path, enlarge, ending):
     ramp, source = (
@@ -91,7 +99,7 @@ def test_a_missing_extra_gives_the_command_that_installs_it(tmp_path, photo, enl
 def test_a_sixteen_bit_animation_keeps_its_depth_and_timing(tmp_path, enlarge):
     frames = (noise(2, 9, 12) * 60000).astype(np.uint16)
     frames[1, :4] = frames[0, :4]
-    (tmp_path / "in.png").write_bytes(imagecodecs.apng_encode(frames, delay=70, photometric="minisblack"))
+    (tmp_path / "in.png").write_bytes(imagecodecs.apng_encode(frames, delay=70, photometric="gray"))
     result = enlarge(tmp_path / "in.png")
     np.testing.assert_array_equal(
         imagecodecs.apng_decode(result.read_bytes()), [upscale(frame, QUICK) for frame in frames]

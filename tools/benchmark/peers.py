@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeAlias
 
 import cv2
 import numpy as np
@@ -10,7 +9,7 @@ import onnxruntime
 
 from keras_symsr.cores import core_count
 
-Upscale: TypeAlias = Callable[[np.ndarray], np.ndarray]
+type Upscale = Callable[[np.ndarray], np.ndarray]
 
 
 def onnx_session(path: Path) -> onnxruntime.InferenceSession:

@@ -6,14 +6,13 @@ import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from keras_symsr.exporters.content import SAMPLE
 from keras_symsr.images.read import read_pixels
 
-Key = TypeVar("Key")
 COMMAND = [str(Path(sys.executable).with_name("keras-symsr"))]
 
 
@@ -25,7 +24,7 @@ def photo(width: int, height: int, grey: bool = False) -> np.ndarray:
     return np.ascontiguousarray(pixels[..., 1]) if grey else pixels
 
 
-def interleaved(jobs: Mapping[Key, Callable[[], object]], rounds: int) -> dict[Key, float]:
+def interleaved[Key](jobs: Mapping[Key, Callable[[], object]], rounds: int) -> dict[Key, float]:
     """Each job's best time in milliseconds. Jobs take turns, so that a busy moment hurts all alike."""
     best = dict.fromkeys(jobs, float("inf"))
     for round_number in range(rounds + 1):
