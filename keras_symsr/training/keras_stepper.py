@@ -16,13 +16,16 @@ class KerasStepper:
     """Compiles the model's network with SOAP. Under a strategy, create it in the scope."""
 
     def __init__(self, model: Upscaler, plan: Plan, strategy: Any = None) -> None:
+        backend = keras.backend.backend()
+        if backend not in ("tensorflow", "jax"):
+            raise InputError(f"training does not run on {backend}: set KERAS_BACKEND to tensorflow or jax")
         self.plan, self._network, self._denoises = plan, model.network, model.contract.denoises
         optimizer = SOAP(plan.schedule, weight_decay=plan.weight_decay or None)
         optimizer.exclude_from_weight_decay(var_names=["alpha", "bias"])
         optimizer.build(self._network.trainable_variables)
         self._network.compile(optimizer, patch_rmse)
         self._variables = [*self._network.weights, *optimizer.variables]
-        self._round = self._jax_round() if keras.backend.backend() == "jax" else self._tensorflow_round(strategy)
+        self._round = self._jax_round() if backend == "jax" else self._tensorflow_round(strategy)
 
     def state(self) -> list[np.ndarray]:
         return [variable.numpy() for variable in self._variables]

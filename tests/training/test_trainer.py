@@ -8,6 +8,7 @@ import socket
 import subprocess
 import time
 
+import keras
 import numpy as np
 import pytest
 from PIL import Image
@@ -17,6 +18,8 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import keras_symsr
 from keras_symsr import InputError, Recipe
 from keras_symsr.imaging.resize import bicubic
+from keras_symsr.training.keras_stepper import KerasStepper
+from keras_symsr.training.objective import Plan
 from keras_symsr.training.starting_model import starting_model
 from tests.helpers import COMMAND, QUICK, asymmetry, cli, noise, python, sample
 
@@ -140,6 +143,13 @@ print(*(stepper.fit(patches) for _ in range(3)))
     assert losses["jax"][-1] < 0.4 * losses["jax"][0]
     # The first covariances are singular, so each solver picks other eigenvectors and the steps are not the same.
     np.testing.assert_allclose(losses["jax"], losses["tensorflow"], rtol=0.1)
+
+
+def test_another_backend_is_refused_by_name(monkeypatch):
+    model = keras_symsr.models.fsrcnn(2)
+    monkeypatch.setattr(keras.backend, "backend", lambda: "torch")
+    with pytest.raises(InputError, match="does not run on torch"):
+        KerasStepper(model, Plan(1, 1, 0.1))
 
 
 def test_a_colour_model_learns_to_clean_at_scale_1(photos, tmp_path):
