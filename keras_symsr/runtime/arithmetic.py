@@ -5,14 +5,14 @@ Loops, blocks and memory are the business of stages.py.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import product
+from operator import mul
 from typing import Any
 
 import numpy as np
 
 from keras_symsr.imaging import d4
 from keras_symsr.imaging.resize import LUMA_WEIGHTS, subpixel_taps
-from keras_symsr.runtime.basis import KINDS, Kind, Packing
+from keras_symsr.runtime.basis import KINDS, Field, Kind, Packing
 
 type Value = Any
 # From a tap's number and a channel to the input there.
@@ -21,6 +21,10 @@ type Read = Callable[[int, Any], Value]
 type Weights = Callable[[Any], Value]
 # repeat(count, step, sums) is `sums = step(n, sums)` for each n in range(count).
 type Repeat = Callable[[int, Callable[[Any, list[Value]], list[Value]], list[Value]], list[Value]]
+# From a field to its plain channels.
+type ReadField = Callable[[Field], list[Value]]
+# Gives back the same values, which may then wait in memory until they are used.
+type Keep = Callable[[list[Value]], list[Value]]
 
 # Keeps 0 / 0 away on flat paper. Its reciprocal is still a float32.
 GUARD = 1e-36
@@ -63,44 +67,70 @@ def convolve(packing: Packing, block: range, read: Read, weights: Weights, repea
     return sums
 
 
-def magnitudes(values: Sequence[Value], mix: Packing, level: Value) -> tuple[list[Value], Value]:
-    """What a gate mixes, folded, and the reciprocal of what it divides by."""
-    levelled = mix.inputs.count > len(values)
-    folded = mix.inputs.fold([*map(abs, values), level] if levelled else [*map(abs, values)])
-    # Each signal that is even throughout is the sum of some channels, and together they hold every channel once.
-    total = sum(folded[n] for n in mix.inputs.units[KINDS[0]])
-    if levelled:
-        total = total + level * (len(values) - 1)
-    return folded, len(values) / (total + GUARD)
+class Gating:
+    """x * mix(|x|, level) / (mean|x| + level), a field or a block at a time, so that few values are in use at once."""
 
+    def __init__(
+        self, read: ReadField, mix: Packing, weights: Weights, level: Value, blocks: Sequence[range], keep: Keep
+    ) -> None:
+        self._mix, self._weights, self._keep = mix, weights, keep
+        self._values: list[Value] = []
+        # What is mixed, folded. If the gate takes the level, that is the last field and folds to itself.
+        self.magnitudes = [level] * mix.inputs.count
+        for field, as_input in zip(mix.output_fields, mix.input_fields, strict=False):
+            plain = read(field)
+            self._values += keep(plain)
+            as_input.put(self.magnitudes, keep(field.basis.fold([*map(abs, plain)])))
+        # Each signal that is even throughout is the sum of some channels, and together they hold every channel once.
+        total = sum(self.magnitudes[n] for n in mix.inputs.units[KINDS[0]])
+        if mix.inputs.count > mix.outputs.count:
+            total = total + level * (mix.outputs.count - 1)
+        self._inverse = mix.outputs.count / (total + GUARD)
+        self._mixed: list[Value] = []
+        for block in blocks:
+            self._mixed += keep(convolve(mix, block, lambda _, channel: self.magnitudes[channel], weights))
 
-def gains(folded: Sequence[Value], mix: Packing, weights: Weights) -> list[Value]:
-    return mix.outputs.unfold(convolve(mix, range(mix.outputs.count), lambda _, channel: folded[channel], weights))
+    def _gains(self, field: Field) -> list[Value]:
+        return [gain * self._inverse for gain in field.unfold(self._mixed.__getitem__)]
 
+    def outputs(self) -> Iterator[tuple[Field, list[Value]]]:
+        for field in self._mix.output_fields:
+            yield field, [self._values[n] * gain for n, gain in zip(field.plain, self._gains(field), strict=True)]
 
-def gate(values: Sequence[Value], mix: Packing, weights: Weights, level: Value) -> list[Value]:
-    """x * mix(|x|, level) / (mean|x| + level)"""
-    folded, inverse = magnitudes(values, mix, level)
-    return [value * (gain * inverse) for value, gain in zip(values, gains(folded, mix, weights), strict=True)]
+    def _pulls(self, shares: Sequence[Value]) -> list[Value]:
+        """The mix backward: from the folded error of its outputs to that of its inputs."""
+        mix, pulls = self._mix, [0] * self._mix.inputs.count
+        for kind, targets in mix.outputs.units.items():
+            for unit, source in enumerate(mix.inputs.units[kind]):
+                weights = [self._weights(mix.place(kind, unit, kind, 0, output)) for output in range(len(targets))]
+                pulls[source : source + kind.members] = self._keep(
+                    [
+                        sum(shares[target + n] * weight for target, weight in zip(targets, weights, strict=True))
+                        for n in range(kind.members)
+                    ]
+                )
+        return pulls
 
+    def gradient(self, read_errors: ReadField) -> tuple[list[Value], Iterator[tuple[Field, list[Value]]]]:
+        """From the error of the outputs to the folded error of the mix's outputs, and that of the inputs."""
+        mix, keep, values = self._mix, self._keep, self._values
+        direct: list[Value] = []
+        shares: list[Value] = [0] * mix.outputs.count
+        through_mean: Value = 0
+        for field in mix.output_fields:
+            errors, gains = read_errors(field), self._gains(field)
+            own = [error * values[n] * self._inverse for n, error in zip(field.plain, errors, strict=True)]
+            through_mean = sum(map(mul, own, gains, strict=True), through_mean)
+            direct += keep([*map(mul, errors, gains, strict=True)])
+            field.put(shares, keep(field.basis.fold(own)))
+        pulls, through_mean = self._pulls(shares), through_mean * (1 / mix.outputs.count)
 
-def gate_gradient(
-    values: Sequence[Value], errors: Sequence[Value], mix: Packing, weights: Weights, level: Value
-) -> tuple[list[Value], list[Value], list[Value]]:
-    """From the error of a gate's outputs to that of its inputs; and the folded inputs and errors of its mix."""
-    folded, inverse = magnitudes(values, mix, level)
-    scaled = [gain * inverse for gain in gains(folded, mix, weights)]
-    shares = [error * value * inverse for error, value in zip(errors, values, strict=True)]
-    through_mean = sum(share * gain for share, gain in zip(shares, scaled, strict=True)) * (1 / len(values))
-    shares = mix.outputs.fold(shares)
-    pulls: list[Value] = [0] * mix.inputs.count
-    for kind, targets in mix.outputs.units.items():
-        for (unit, source), (output, target) in product(enumerate(mix.inputs.units[kind]), enumerate(targets)):
-            weight = weights(mix.place(kind, unit, kind, 0, output))
-            for n in range(kind.members):
-                pulls[source + n] = pulls[source + n] + shares[target + n] * weight
-    terms = zip(errors, scaled, mix.inputs.unfold(pulls), values, strict=False)
-    return [error * gain + (pull - through_mean) * value.sign() for error, gain, pull, value in terms], folded, shares
+        def by_field() -> Iterator[tuple[Field, list[Value]]]:
+            for field, as_input in zip(mix.output_fields, mix.input_fields, strict=False):
+                pulled = zip(field.plain, as_input.unfold(pulls.__getitem__), strict=True)
+                yield field, [direct[n] + (pull - through_mean) * values[n].sign() for n, pull in pulled]
+
+        return shares, by_field()
 
 
 def correlate(

@@ -127,6 +127,17 @@ class Vector:
         return Vector(self.code, [builder.sitofp(builder.bitcast(part, words), floats) for part in self.parts])
 
 
+class _Parked(Vector):
+    """It is loaded wherever it is used."""
+
+    def __init__(self, place: Pointer, count: int) -> None:
+        self.code, self._place, self._count = place.code, place, count
+
+    @property
+    def parts(self) -> list[Any]:  # type: ignore[override]
+        return self._place.load(self._count, self.code.processor.vector_bytes).parts
+
+
 class Pointer:
     """An address. Offsets are in bytes."""
 
@@ -203,6 +214,21 @@ class Code:
         if name not in self.module.globals:
             ir.Function(self.module, ir.FunctionType(self.floats, [self.floats] * len(arguments)), name)
         return self.builder.call(self.module.globals[name], arguments)
+
+    def fence(self) -> None:
+        """The compiler moves no load or store across this. It costs nothing at run time."""
+        self.builder.fence("seq_cst", "singlethread")
+
+    def parked(self, vectors: list[Vector]) -> list[Vector]:
+        """Puts vectors on the stack. With more in use than there are registers, LLVM would spill them many times."""
+        kept: list[Vector] = []
+        for vector in vectors:
+            with self.builder.goto_entry_block():
+                place = Pointer(self, self.builder.alloca(self.floats, len(vector.parts)))
+            place.store(vector, len(vector.parts), self.processor.vector_bytes)
+            kept.append(_Parked(place, len(vector.parts)))
+        self.fence()
+        return kept
 
     def when(self, condition: Any) -> AbstractContextManager[Any]:
         return self.builder.if_then(condition)

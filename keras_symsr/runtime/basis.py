@@ -6,7 +6,7 @@ five kinds, the irreducible representations of D4. The same goes for a channel's
 of one kind, and both members of a pair by the same weights, which leaves about a fifth of the multiplications.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -108,6 +108,33 @@ def channel_basis(channels: Channels) -> Basis:
     return Basis(_action(channels))
 
 
+class Field(NamedTuple):
+    """Channels that fold among themselves: their own basis, and their numbers in a layer before and after folding."""
+
+    basis: Basis
+    plain: range
+    folded: list[int]
+
+    def unfold[Value: Any](self, folded: Callable[[int], Value]) -> list[Value]:
+        """Its plain channels, from the layer's folded ones."""
+        return self.basis.unfold([*map(folded, self.folded)])
+
+    def put[Value](self, layer: list[Value], folded: Sequence[Value]) -> None:
+        """Sets its folded channels among the layer's."""
+        for n, value in zip(self.folded, folded, strict=True):
+            layer[n] = value
+
+
+@cache
+def fields(channels: Channels) -> list[Field]:
+    found, start = [], 0
+    for basis in map(channel_basis, channels.split("+") if isinstance(channels, str) else [1] * channels):
+        plain = range(start, start + basis.count)
+        found.append(Field(basis, plain, np.flatnonzero(channel_basis(channels).matrix[:, plain].any(axis=1)).tolist()))
+        start = plain.stop
+    return found
+
+
 @cache
 def tap_bases(size: int, kind: Kind, tied: bool) -> list[tuple[list[int], Basis]]:
     """For each set of taps that D4 mixes: their numbers, and the basis of a unit's members at those taps."""
@@ -130,6 +157,7 @@ class Packing:
 
     def __init__(self, size: int, inputs: Channels, outputs: Channels) -> None:
         self.size, self.inputs, self.outputs = size, channel_basis(inputs), channel_basis(outputs)
+        self.input_fields, self.output_fields = fields(inputs), fields(outputs)
         self.tied = isinstance(inputs, str)
         self.taps = {kind: tap_bases(size, kind, self.tied) for kind in self.inputs.units}
         self.shapes: dict[Kind, tuple[int, int]] = {}

@@ -7,7 +7,7 @@ from typing import Any
 from keras_symsr.runtime import arithmetic
 from keras_symsr.runtime.backend import Code, Integer, Pointer, Vector
 from keras_symsr.runtime.basis import Channels, Kind, Packing, packing
-from keras_symsr.runtime.stages import Job, Row, operands, window
+from keras_symsr.runtime.stages import Job, Row, gating, operands, window
 
 
 @dataclass(frozen=True)
@@ -41,17 +41,15 @@ class Gate:
         weights, levels, source, target, *others = operands(code, 7 if self.backward else 4)
         count = mix.outputs.count
         for column in code.loop(0, code.arguments[0].integer(Job.COLUMNS)):
-            values = Row(source, count, column).channels()
+            gate = gating(Row(source, count, column).field, mix, weights, levels.load())
             if self.backward:
                 errors, kept_magnitudes, kept_shares = others
-                results, magnitudes, shares = arithmetic.gate_gradient(
-                    values, Row(errors, count, column).channels(), mix, weights.number, levels.load()
-                )
-                Row(kept_magnitudes, mix.inputs.count, column).store(magnitudes)
+                shares, results = gate.gradient(Row(errors, count, column).field)
+                Row(kept_magnitudes, mix.inputs.count, column).store(gate.magnitudes)
                 Row(kept_shares, count, column).store(shares)
             else:
-                results = arithmetic.gate(values, mix, weights.number, levels.load())
-            Row(target, count, column).store(mix.outputs.fold(results))
+                results = gate.outputs()
+            Row(target, count, column).store_fields(results)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ Each function takes the `Job`, and the addresses of its weights, of the row to w
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum, auto
 from functools import partial
@@ -20,7 +20,7 @@ import numpy as np
 from keras_symsr.imaging.resize import BICUBIC_RADIUS
 from keras_symsr.runtime import arithmetic
 from keras_symsr.runtime.backend import Code, Integer, Pointer, Processor, Vector
-from keras_symsr.runtime.basis import Channels, Packing, packing
+from keras_symsr.runtime.basis import Channels, Field, Packing, packing
 
 # The most columns that a stage does at once. It may overrun a row by one less.
 MOST_COLUMNS = 8
@@ -62,6 +62,11 @@ def column_step(channels: int) -> int:
     return channels if channels % 32 else channels + 1
 
 
+def _is_wide(channels: int, code: Code) -> bool:
+    """Whether a column outgrows the registers, so that the compiler must be told what to keep where."""
+    return channels > code.processor.registers
+
+
 class Row:
     """A row of `channels`, seen from one column, or from `count` columns at once."""
 
@@ -76,12 +81,24 @@ class Row:
     def prefetch(self, channel: Integer | int, across: int) -> None:
         (self.address + channel * self._vector + across * self._step).prefetch()
 
+    def field(self, field: Field) -> list[Vector]:
+        return [self.load(channel) for channel in field.plain]
+
     def channels(self) -> list[Vector]:
         return [self.load(channel) for channel in range(self._channels)]
 
-    def store(self, values: list[Vector]) -> None:
-        for channel, value in enumerate(values):
-            (self.address + channel * self._vector).store(value, self._count, self._step)
+    def store(self, values: Iterable[Vector], channels: Sequence[int] | None = None) -> None:
+        for n, value in enumerate(values):
+            (self.address + (channels[n] if channels else n) * self._vector).store(value, self._count, self._step)
+
+    def store_fields(self, fields: Iterable[tuple[Field, list[Vector]]], folded: bool = True) -> None:
+        for field, values in fields:
+            if folded:
+                self.store(field.basis.fold(values), field.folded)
+            else:
+                self.store(values, field.plain)
+            if _is_wide(self._channels, self.address.code):
+                self.address.code.fence()
 
 
 def window(rows: list[Row], prefetched: Sequence[Row] = ()) -> arithmetic.Read:
@@ -161,18 +178,22 @@ def columns_at_once(conv: Packing, processor: Processor, outputs: int | None = N
 
 def convolved(
     code: Code, conv: Packing, weights: Pointer, rows: list[Row], count: int, outputs: int | None = None
-) -> list[Vector]:
-    """The folded outputs at `count` columns: all, or so many."""
+) -> Iterator[Vector]:
+    """The folded outputs at `count` columns: all, or so many. A block is computed when it is asked for."""
     repeat = partial(code.repeat, parts=count)
     wanted = [range(outputs)] if outputs else blocks(conv, code.processor)
     prefetched = rows if conv.tied and conv.inputs.count >= _PREFETCHED_CHANNELS else []
-    # The blocks share out the rows, so that the requests are spread over the column's whole time.
-    reads = [window(rows, prefetched[n :: len(wanted)]) for n in range(len(wanted))]
-    sums = [
-        arithmetic.convolve(conv, block, read, weights.number, repeat)
-        for block, read in zip(wanted, reads, strict=True)
-    ]
-    return [code.vector(total) for block in sums for total in block]
+    for n, block in enumerate(wanted):
+        # The blocks share out the rows, so that the requests are spread over the column's whole time.
+        read = window(rows, prefetched[n :: len(wanted)])
+        yield from map(code.vector, arithmetic.convolve(conv, block, read, weights.number, repeat))
+
+
+def gating(read: arithmetic.ReadField, mix: Packing, weights: Pointer, level: Vector) -> arithmetic.Gating:
+    code = weights.code
+    if _is_wide(mix.outputs.count, code):
+        return arithmetic.Gating(read, mix, weights.number, level, blocks(mix, code.processor), code.parked)
+    return arithmetic.Gating(read, mix, weights.number, level, [range(mix.outputs.count)], list)
 
 
 @dataclass(frozen=True)
@@ -198,18 +219,32 @@ class Layer:
             return packing(1, self.outputs, self.outputs)
         return packing(1, f"{self.outputs}+1" if isinstance(self.outputs, str) else self.outputs + 1, self.outputs)
 
-    def _activated(
-        self, values: list[Vector], weights: Pointer, level: Vector, first: Integer | int = 0
-    ) -> list[Vector]:
+    def _biased(self, values: list[Vector], weights: Pointer, first: Integer | int) -> list[Vector]:
         """The outputs from the `first` on."""
-        if self.bias:
-            values = [value + weights.number(first + n) for n, value in enumerate(values)]
-            weights += 4 * self.conv.outputs.count
-        if self.activation.endswith("gate"):
-            return arithmetic.gate(values, self.mix, weights.number, level)
+        if not self.bias:
+            return values
+        return [value + weights.number(first + self.conv.count + n) for n, value in enumerate(values)]
+
+    def _slope_or_mix(self, weights: Pointer) -> Pointer:
+        return weights + 4 * (self.conv.count + self.bias * self.conv.outputs.count)
+
+    def _activated(self, sums: list[Vector], weights: Pointer, first: Integer | int = 0) -> list[Vector]:
+        values = self._biased(sums, weights, first)
         if self.activation == "leaky":
-            return [arithmetic.leaky(value, weights.number(0)) for value in values]
+            return [arithmetic.leaky(value, self._slope_or_mix(weights).number(0)) for value in values]
         return [arithmetic.ACTIVATIONS[self.activation](value) for value in values]
+
+    def _store(self, target: Row, sums: Callable[[int], Vector], weights: Pointer, level: Vector) -> None:
+        """Activates a whole column, given each channel's folded sum."""
+
+        def read(field: Field) -> list[Vector]:
+            return self._biased(field.unfold(sums), weights, field.plain.start)
+
+        if self.activation.endswith("gate"):
+            target.store_fields(gating(read, self.mix, self._slope_or_mix(weights), level).outputs(), self.folded)
+        else:
+            values = self._activated(self.conv.outputs.unfold([*map(sums, range(self.conv.outputs.count))]), weights)
+            target.store(self.conv.outputs.fold(values) if self.folded else values)
 
     def _looped_outputs(self, processor: Processor) -> int | None:
         """The size of equal blocks that one piece of code can serve. Written out, a large kernel outgrows the cache."""
@@ -222,17 +257,24 @@ class Layer:
         job, (weights, target, *sources) = code.arguments[0], operands(code, 2 + self.size)
         conv, size = self.conv, self._looped_outputs(code.processor)
         count, level = columns_at_once(conv, code.processor, size), (job + 8 * Job.LEVEL).number(0)
+        # A wide gate has a loop of its own, since its code and the convolution's do not fit the cache together.
+        gates_later = self.activation.endswith("gate") and _is_wide(conv.outputs.count, code)
         for column in code.loop(0, job.integer(Job.COLUMNS), count):
             rows = [Row(source, conv.inputs.count, column, count) for source in sources]
-            if not size:
-                values = conv.outputs.unfold(convolved(code, conv, weights, rows, count))
-                values = self._activated(values, weights + 4 * conv.count, level)
-                Row(target, len(values), column, count).store(conv.outputs.fold(values) if self.folded else values)
-                continue
-            for first in code.loop(0, conv.outputs.count, size):
-                values = convolved(code, conv, weights + first * 4, rows, count, size)
-                values = self._activated(values, weights + 4 * conv.count, level, first)
-                Row(target + first * code.processor.vector_bytes, conv.outputs.count, column, count).store(values)
+            row = Row(target, conv.outputs.count, column, count)
+            if gates_later:
+                row.store(convolved(code, conv, weights, rows, count))
+            elif not size:
+                self._store(row, [*convolved(code, conv, weights, rows, count)].__getitem__, weights, level)
+            else:
+                for first in code.loop(0, conv.outputs.count, size):
+                    part = Row(target + first * code.processor.vector_bytes, conv.outputs.count, column, count)
+                    sums = [*convolved(code, conv, weights + first * 4, rows, count, size)]
+                    part.store(self._activated(sums, weights, first))
+        if gates_later:
+            for column in code.loop(0, job.integer(Job.COLUMNS)):
+                row = Row(target, conv.outputs.count, column)
+                self._store(row, row.load, weights, level)
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,11 @@ from keras_symsr.runtime.engine import KernelEngine
 from keras_symsr.runtime.reading import read_network
 from tests.helpers import ROOT, levels_apart, lively, noise, sample
 
+
+def wide():
+    return models.symsr(2, "8+8+8+4a+4d+1", 1, head=1, stem=3, denoises=True)
+
+
 BUILDERS = {
     "tied": lambda: models.symsr(3, "8+4a+4d+1", 2),
     "tied, in several blocks": lambda: models.symsr(2, ["8+8+8+4a", "4d"], 2, head=1, stem=3),
@@ -31,6 +36,8 @@ BUILDERS = {
     "colour, cleaning": lambda: models.symsr(2, "8+4a", 1, colour=True, denoises=True).rebuilt(denoise=9),
     "scale 1": lambda: models.symsr(1, "4a+4d", 1, colour=True),
     "untied gates": lambda: models.fold(lively(models.symsr(2, "4a+1", 1, denoises=True).rebuilt(denoise=20))),
+    "tied, wider than the registers": lambda: wide().rebuilt(denoise=9),
+    "untied, wider than the registers": lambda: models.fold(lively(wide().rebuilt(denoise=20))),
     "biases": lambda: models.fsrcnn(4, 14, 3, 1, literal=True),
     "median": lambda: DihedralEnsemble(models.fsrcnn(2, 6, 3, 1), "median"),
     "mean in colour": lambda: DihedralEnsemble(models.fold(lively(models.symsr(2, "4a", 0, colour=True)))),

@@ -13,7 +13,7 @@ from tests.helpers import lively, noise
 
 MODELS = {
     "every field": lambda: models.symsr(3, ["8+4a+4d+1", "4a"], 2, head=1),
-    "wide": lambda: models.symsr(2, "8+8+4a+4a+4a+4d", 1, stem=3, head=5),
+    "wide": lambda: models.symsr(2, "8+8+4a+4a+4a+4d+4d", 1, stem=3, head=5, denoises=True),
     "colour with a level": lambda: models.symsr(2, "4a+4d", 1, colour=True, denoises=True),
     "scale 1": lambda: models.symsr(1, "8", 1, colour=True),
 }
