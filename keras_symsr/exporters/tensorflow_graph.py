@@ -55,7 +55,7 @@ class _Operators:
 
 
 def _mirrored(x: tf.Tensor, halo: int) -> tf.Tensor:
-    """Unlike `tf.pad`, also where the image is smaller than the halo."""
+    """`tf.pad` fails where the image is smaller than the halo, and `MirrorPad` where Keras is on JAX."""
     for axis in (2, 1):
         size = x.shape[axis] or tf.shape(x)[axis]
         # Whole periods are added so that the remainder is never taken of a negative number.

@@ -157,8 +157,7 @@ class Packing:
 
     def __init__(self, size: int, inputs: Channels, outputs: Channels) -> None:
         self.size, self.inputs, self.outputs = size, channel_basis(inputs), channel_basis(outputs)
-        self.input_fields, self.output_fields = fields(inputs), fields(outputs)
-        self.tied = isinstance(inputs, str)
+        self._channels, self.tied = (inputs, outputs), isinstance(inputs, str)
         self.taps = {kind: tap_bases(size, kind, self.tied) for kind in self.inputs.units}
         self.shapes: dict[Kind, tuple[int, int]] = {}
         # For a kind of input and of output: where the first unit's weights start, and how many each unit has.
@@ -171,6 +170,14 @@ class Packing:
                 self._places[source, kind] = self.count, each
                 self.count += each * len(units)
             self.shapes[kind] = (self.count - start) // len(targets), len(targets)
+
+    @property
+    def input_fields(self) -> list[Field]:
+        return fields(self._channels[0])
+
+    @property
+    def output_fields(self) -> list[Field]:
+        return fields(self._channels[1])
 
     @property
     def multiplications(self) -> int:

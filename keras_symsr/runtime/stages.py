@@ -228,8 +228,7 @@ class Layer:
     def _slope_or_mix(self, weights: Pointer) -> Pointer:
         return weights + 4 * (self.conv.count + self.bias * self.conv.outputs.count)
 
-    def _activated(self, sums: list[Vector], weights: Pointer, first: Integer | int = 0) -> list[Vector]:
-        values = self._biased(sums, weights, first)
+    def _activated(self, values: list[Vector], weights: Pointer) -> list[Vector]:
         if self.activation == "leaky":
             return [arithmetic.leaky(value, self._slope_or_mix(weights).number(0)) for value in values]
         return [arithmetic.ACTIVATIONS[self.activation](value) for value in values]
@@ -241,10 +240,10 @@ class Layer:
             return self._biased(field.unfold(sums), weights, field.plain.start)
 
         if self.activation.endswith("gate"):
-            target.store_fields(gating(read, self.mix, self._slope_or_mix(weights), level).outputs(), self.folded)
+            fields = gating(read, self.mix, self._slope_or_mix(weights), level).outputs()
         else:
-            values = self._activated(self.conv.outputs.unfold([*map(sums, range(self.conv.outputs.count))]), weights)
-            target.store(self.conv.outputs.fold(values) if self.folded else values)
+            fields = ((field, self._activated(read(field), weights)) for field in self.conv.output_fields)
+        target.store_fields(fields, self.folded)
 
     def _looped_outputs(self, processor: Processor) -> int | None:
         """The size of equal blocks that one piece of code can serve. Written out, a large kernel outgrows the cache."""
@@ -270,7 +269,7 @@ class Layer:
                 for first in code.loop(0, conv.outputs.count, size):
                     part = Row(target + first * code.processor.vector_bytes, conv.outputs.count, column, count)
                     sums = [*convolved(code, conv, weights + first * 4, rows, count, size)]
-                    part.store(self._activated(sums, weights, first))
+                    part.store(self._activated(self._biased(sums, weights, first), weights))
         if gates_later:
             for column in code.loop(0, job.integer(Job.COLUMNS)):
                 row = Row(target, conv.outputs.count, column)

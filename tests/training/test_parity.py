@@ -13,7 +13,8 @@ from tests.helpers import lively, noise
 
 MODELS = {
     "every field": lambda: models.symsr(3, ["8+4a+4d+1", "4a"], 2, head=1),
-    "wide": lambda: models.symsr(2, "8+8+4a+4a+4a+4d+4d", 1, stem=3, head=5, denoises=True),
+    "wide": lambda: models.symsr(2, "8+8+4a+4a+4a+4d+4d", 1, stem=3, head=5),
+    "wide with a level": lambda: models.symsr(2, "8+8+4a+4a+4a+4d+4d", 0, denoises=True),
     "colour with a level": lambda: models.symsr(2, "4a+4d", 1, colour=True, denoises=True),
     "scale 1": lambda: models.symsr(1, "8", 1, colour=True),
 }
@@ -26,7 +27,7 @@ def patches_for(model, count, size=5):
 
 
 @pytest.mark.parametrize("threads", [False, True])
-@pytest.mark.parametrize(("name", "count"), [*zip(MODELS, (16, 3, 21, 8), strict=True)])
+@pytest.mark.parametrize(("name", "count"), [*zip(MODELS, (16, 3, 5, 21, 8), strict=True)])
 def test_the_loss_and_gradient_equal_keras(name, count, threads, monkeypatch):
     monkeypatch.setattr(parity_network, "_LEAST_SHARED_WORK", 1 if threads else np.inf)
     keras.utils.set_random_seed(0)
