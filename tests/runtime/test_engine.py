@@ -3,6 +3,7 @@ import mmap
 import platform
 import subprocess
 import sys
+from dataclasses import astuple
 from functools import cache
 
 import keras
@@ -120,6 +121,16 @@ def test_each_x86_variant_equals_keras(variant, name):
     runner = KernelEngine(network, processor=x86(variant))
     for picture in (sample()[30:41, 70:107], sample()[30:41, 70:107, :1] * np.uint16(257), noise(3, 1, 3)):
         assert_equals_keras(runner.enlarge(picture, denoise=network.contract.denoise or 0), model, picture)
+
+
+@pytest.mark.parametrize("lanes", [4, 16], ids=["NEON", "AVX-512"])
+@pytest.mark.parametrize("name", ["tied, wider than the registers", "biases"])
+def test_the_layout_for_32_registers_equals_keras_on_any_processor(lanes, name):
+    # LLVM splits or spills what this processor has no registers for.
+    pretending = type(f"Lanes{lanes}", (Processor,), {"lanes": lanes, "registers": 32})
+    (model, network), picture = built(name), sample()[30:41, 70:107]
+    runner = KernelEngine(network, processor=pretending(*astuple(host())))
+    assert_equals_keras(runner.enlarge(picture, denoise=network.contract.denoise or 0), model, picture)
 
 
 @pytest.mark.parametrize("name", ["colour, cleaning", "sef", "tanh and sigmoid"])
