@@ -30,7 +30,7 @@ _FILTERS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "nearest": lambda x: np.abs(x) < np.abs(x).min() + 1e-9,
 }
 # Rows of flat grey go through the noise and the JPEG beside the picture, to show what an estimate would find.
-_WITNESS_ROWS = 16
+_WITNESS_ROWS = 32
 
 
 class Degraded(NamedTuple):
@@ -183,7 +183,7 @@ class Degradation:
         elif compressed:
             low, step = _through_jpeg(low, self._quality(rng), rng)
         if noisy:
-            noise, low = flat_noise(255 * low[: _WITNESS_ROWS - 1]), low[_WITNESS_ROWS:]
+            noise, low = flat_noise(255 * low[:_WITNESS_ROWS], step), low[_WITNESS_ROWS:]
         low = from_unit(low, high.dtype)
         if grey:
             low, high = low.repeat(channels, axis=2), high.repeat(channels, axis=2)

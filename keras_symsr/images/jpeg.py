@@ -16,7 +16,7 @@ from keras_symsr.images.exif import Exif, stated_dpi
 from keras_symsr.images.metadata import with_iptc
 from keras_symsr.images.picture import PILLOW_MODES, Metadata, Page, Picture
 from keras_symsr.imaging.raster import Raster, check_size
-from keras_symsr.imaging.strength import Damage, table_step
+from keras_symsr.imaging.strength import table_step
 
 COLOURS = {mode: colour for colour, mode in PILLOW_MODES.items()}
 _SEGMENT_BYTES = 65500
@@ -44,9 +44,9 @@ def _segments(content: bytes | mmap.mmap) -> Iterator[tuple[int, int, int]]:
         start += 2 + size
 
 
-def damage(image: JpegImagePlugin.JpegImageFile) -> Damage:
+def step(image: JpegImagePlugin.JpegImageFile) -> float:
     table = image.quantization.get(image.layer[0][3])
-    return Damage(jpeg_step=table_step(table) if table else 0)
+    return table_step(table) if table else 0
 
 
 def _metadata(image: JpegImagePlugin.JpegImageFile) -> Metadata:
@@ -74,7 +74,7 @@ def _further_views(image: JpegImagePlugin.JpegImageFile, path: Path) -> list[Pag
             image.seek(number)
             check_size(*image.size)
             pixels = partial(Raster.of, pillow.samples(image))
-            pages.append(Page(pixels, COLOURS[image.mode], False, _metadata(image), damage=damage(image)))
+            pages.append(Page(pixels, COLOURS[image.mode], False, _metadata(image), jpeg_step=step(image)))
     return pages
 
 
@@ -93,7 +93,7 @@ def read(path: Path) -> Picture:
         image = JpegImagePlugin.jpeg_factory(file)
         check_size(*image.size)
         pixels, left_out = partial(vips.streamed, path, "jpegload"), _left_out(content, image)
-        first = Page(pixels, COLOURS[image.mode], False, _metadata(image), damage=damage(image))
+        first = Page(pixels, COLOURS[image.mode], False, _metadata(image), jpeg_step=step(image))
         return Picture([first, *_further_views(image, path)], lossy=True, left_out=left_out)
 
 

@@ -111,7 +111,7 @@ class Image:
                 raise InputError("JPEG with its own colour transform is not supported")
             check_size(*image.size)
             # Pillow inverts CMYK as it reads, and again as it writes.
-            pixels, self._is_lossy, facts = pillow.samples(image), True, {"damage": jpeg.damage(image)}
+            pixels, self._is_lossy, facts = pillow.samples(image), True, {"jpeg_step": jpeg.step(image)}
         elif codec == "jpx":
             pixels = jpeg2000.decode(content)
             if self._stream.get("/SMaskInData") == 1 and pixels.shape[2] > 1:

@@ -8,7 +8,6 @@ import numpy as np
 from keras_symsr.images.exif import Exif
 from keras_symsr.images.measurements import Measurements
 from keras_symsr.imaging.raster import Raster
-from keras_symsr.imaging.strength import Damage
 
 # "ink" is grey whose least value is white, for measurements that must keep their values.
 COLOUR_CHANNELS = {"grey": 1, "ink": 1, "rgb": 3, "cmyk": 4, "lab": 3}
@@ -44,8 +43,8 @@ class Page:
     alpha: bool
     metadata: Metadata = field(default_factory=Metadata)
     duration_ms: float | None = None
-    # What its compression is known to have done to it.
-    damage: Damage = field(default_factory=Damage)
+    # How coarse its compression is known to be, as `Damage` counts it.
+    jpeg_step: float = 0
     # Read from single bits, or to be written as them. The samples are bytes all the same.
     bilevel: bool = False
     # For a reader that knows better than the metadata.

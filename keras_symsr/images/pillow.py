@@ -14,7 +14,7 @@ from keras_symsr.errors import InputError
 from keras_symsr.images.exif import HEADER, Exif, stated_dpi
 from keras_symsr.images.picture import PILLOW_MODES, Metadata, Page, Picture
 from keras_symsr.imaging.raster import Raster, check_size
-from keras_symsr.imaging.strength import smoothed_damage
+from keras_symsr.imaging.strength import smoothed_step
 
 
 def continuous_tone(image: Image.Image) -> Image.Image:
@@ -66,8 +66,8 @@ def read_frames(
 def as_lossy(picture: Picture, size: int) -> Picture:
     """From a file of `size` bytes whose codec smooths its blocks."""
     first = picture.pages[0].open()
-    damage = smoothed_damage(8 * size / (first.width * first.height * len(picture.pages)))
-    return replace(picture, pages=[replace(page, damage=damage) for page in picture.pages], lossy=True)
+    step = smoothed_step(8 * size / (first.width * first.height * len(picture.pages)))
+    return replace(picture, pages=[replace(page, jpeg_step=step) for page in picture.pages], lossy=True)
 
 
 def image_of(page: Page, pixels: np.ndarray | None = None) -> Image.Image:

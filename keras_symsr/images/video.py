@@ -18,7 +18,7 @@ from keras_symsr.errors import InputError, first_line, needing_extra
 from keras_symsr.images.metadata import not_carried
 from keras_symsr.images.picture import Page
 from keras_symsr.imaging.raster import Raster, check_size
-from keras_symsr.imaging.strength import Damage, smoothed_damage
+from keras_symsr.imaging.strength import smoothed_step
 
 with needing_extra("video", "video"):
     import av
@@ -73,8 +73,8 @@ class _Colours:
         return self._from_rgb.reformat(rgb, format=format, dst_color_range=self.range, **self._options)
 
 
-def _page(pixels: np.ndarray, damage: Damage) -> Page:
-    return Page(partial(Raster.of, pixels), "rgb", False, damage=damage)
+def _page(pixels: np.ndarray, jpeg_step: float) -> Page:
+    return Page(partial(Raster.of, pixels), "rgb", False, jpeg_step=jpeg_step)
 
 
 def _picture_stream(container: Any) -> Any:
@@ -86,7 +86,7 @@ def _picture_stream(container: Any) -> Any:
     return streams[0]
 
 
-def _survey(source: Path) -> tuple[list[av.VideoFrame], Damage]:
+def _survey(source: Path) -> tuple[list[av.VideoFrame], float]:
     """The first frame and a few from all over the clip, and what its bit rate says of its compression."""
     with av.open(source) as container:
         stream = _picture_stream(container)
@@ -102,7 +102,7 @@ def _survey(source: Path) -> tuple[list[av.VideoFrame], Damage]:
             raise InputError("the file is damaged or truncated (it has no frames)")
         if len(sizes) < stream.frames - 1 and _is_cut_short(container, source):
             raise InputError("the file is truncated")
-    return frames, smoothed_damage(8 * statistics.fmean(sizes) / (frames[0].width * frames[0].height))
+    return frames, smoothed_step(8 * statistics.fmean(sizes) / (frames[0].width * frames[0].height))
 
 
 def _is_cut_short(container: Any, source: Path) -> bool:
@@ -218,18 +218,18 @@ def _transcode(
 def _rewrite(
     source: Path, draft: Path, enlargement: Callable[[Page], Enlarger], policy: str, quality: int, progress: bool
 ) -> list[str]:
-    (first, *others), damage = _survey(source)
+    (first, *others), jpeg_step = _survey(source)
     colours, left_out = _Colours(first), list[str]()
     if any(component.is_alpha for component in first.format.components):
         raise InputError("video with transparency is not supported")
     if first.interlaced_frame:
         raise InputError("interlaced video is not supported: deinterlace it first")
-    samples = [enlargement(_page(colours.pixels(frame), damage)) for frame in (first, *others)]
+    samples = [enlargement(_page(colours.pixels(frame), jpeg_step)) for frame in (first, *others)]
     # One for the whole clip, so that nothing flickers.
     strength, shape = statistics.median(sample.strength for sample in samples), samples[0].open()
 
     def enlarge(pixels: np.ndarray) -> np.ndarray:
-        own = enlargement(_page(pixels, damage))
+        own = enlargement(_page(pixels, jpeg_step))
         own.strength = strength
         return own.open().array()
 

@@ -5,9 +5,7 @@ way up the picture is, and costs the same for any size. The tiles are laid side 
 suit NumPy.
 """
 
-from collections.abc import Iterator
 from functools import cache
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -16,13 +14,17 @@ from keras_symsr.imaging.raster import Raster
 
 # Two JPEG blocks fit across a tile wherever their grid lies.
 _BLOCK, _TILE, _MOST_TILES_A_SIDE = 8, 23, 16
-_CELL, _FINENESS_GAIN = 7, 6
+_CELL, _FINENESS_GAIN, _COARSENESS_GAIN = 7, 6, 2
 # The lowest frequencies of a block, which even a coarse JPEG keeps. Transposing maps the set to itself.
 _FREQUENCIES = (0, 1), (1, 0), (1, 1), (0, 2), (2, 0)
 _MOST_STEP, _BINS_A_LEVEL = 100, 4
 # Rounding and a clean photograph's finest texture measure about this much.
 _HARMLESS_NOISE = 1.0
 _MOST_NOISE = 30
+# Stronger noise that has no colour cannot be told from gravel.
+_MOST_GREY_NOISE = 18
+# A JPEG of this step erases most of the finest noise.
+_ERASING_STEP = 6
 # Less than this is nearly always texture. The finest JPEG has 1.2.
 _LEAST_STRENGTH = 1.2
 # Codecs that smooth their blocks leave no grid to measure. Their files count as a JPEG of this step.
@@ -49,9 +51,9 @@ class _Plane(NamedTuple):
     unit: float
 
 
-def smoothed_damage(bits_per_pixel: float) -> Damage:
+def smoothed_step(bits_per_pixel: float) -> float:
     """For a file of WebP, AVIF, HEIC or video. One that spends many bits has lost little."""
-    return Damage(jpeg_step=float(np.interp(bits_per_pixel, (1, 3), (SMOOTHED_STEP, 1.5))))
+    return float(np.interp(bits_per_pixel, (1, 3), (SMOOTHED_STEP, 1.5)))
 
 
 def table_step(luma_table: np.ndarray | list[int]) -> float:
@@ -85,18 +87,31 @@ def _fineness(plane: np.ndarray) -> np.ndarray:
     return _second_difference(rows[:, :-2], rows[:, 1:-1], rows[:, 2:])
 
 
-def _noise_planes(pixels: np.ndarray, level: float = 1) -> Iterator[_Plane]:
+def _coarseness(plane: np.ndarray) -> np.ndarray:
+    """The same at half the frequency, where white noise comes out `_COARSENESS_GAIN` times its size."""
+    rows = plane[:-2] - plane[2:]
+    return rows[:, :-2] - rows[:, 2:]
+
+
+def _noise_planes(pixels: np.ndarray, level: float = 1) -> list[_Plane]:
     """Luma, and two differences of colours. Those hold little of a picture, and as much noise as each colour has."""
     colours = np.ascontiguousarray(np.moveaxis(pixels, -1, 0))
-    for weights, unit in _MIXES if len(colours) == 3 else [((1,), 1)]:
-        yield _Plane(np.einsum("c,cyx->yx", np.array(weights, np.int32), colours), unit * level)
+    mixes = _MIXES if len(colours) == 3 else [((1,), 1)]
+    return [_Plane(np.einsum("c,cyx->yx", np.array(mix, np.int32), colours), unit * level) for mix, unit in mixes]
 
 
-def flat_noise(pixels: np.ndarray) -> float:
-    """What `measure` would find in a picture whose quiet parts are like this flat [H, W, C] one, in 0..255."""
-    planes = _noise_planes(pixels)
-    luma, *colours = (np.sqrt(np.mean(_fineness(values) ** 2)) / unit / _FINENESS_GAIN for values, unit in planes)
-    return float(max(luma, min(colours, default=0)))
+def _noise_to_remove(fine: float, coarse: float, colour: float, usual: float, jpeg_step: float, is_grey: bool) -> float:
+    """From the detail of the quiet parts, and the `usual` coarse detail of the rest, each as a size of white noise.
+
+    Noise is as strong everywhere, and at every frequency that a JPEG keeps. Texture is not, and it hides what noise
+    there is. So the further a measure falls short of the usual detail, the less of it is removed.
+    The constants were fitted to PSNR on smooth and textured crops of the training photographs.
+    """
+    grey = np.interp(jpeg_step, (0, _ERASING_STEP), (min(fine, coarse), coarse))
+    grey_share, colour_share = (size / max(size, usual, 1e-9) for size in (1.1 * grey, colour))
+    # In a colour picture, what is grey is more often texture than noise.
+    in_grey = min(grey, 1.5 * fine, _MOST_GREY_NOISE) * grey_share ** (3 if is_grey else 8)
+    return float(max(in_grey, 0.9 * colour * colour_share ** (2 / 3)))
 
 
 def _cells(mosaic: np.ndarray, power: int) -> np.ndarray:
@@ -108,26 +123,27 @@ def _cells(mosaic: np.ndarray, power: int) -> np.ndarray:
     return columns.reshape(-1, _CELL) @ np.ones(_CELL) / _CELL**2
 
 
-def _noise(luma_plane: _Plane, others: Iterator[_Plane]) -> float:
-    planes = chain([luma_plane], others)
+def _noise(planes: list[_Plane], jpeg_step: float) -> float:
     squares = np.array([_cells(_fineness(values), 2) / (_FINENESS_GAIN * unit) ** 2 for values, unit in planes])
-    (luma, unit), flat = luma_plane, squares[0] < 1e-6
+    (luma, unit), flat = planes[0], squares[0] < 1e-6
     # Noise has no flat parts, but a noisy picture may have a border or a burnt-out sky.
     if flat.mean() > 0.4:
         return 0
     brightness = _cells(luma[1:-1, 1:-1], 1) / unit
-    clipped = (brightness < 6) | (brightness > 249)
-    usable = ~(flat & clipped)
-    # At black and at white, half the noise is cut off, which leaves a third of its variance.
-    squares = np.where(clipped, 2.9 * squares, squares)[:, usable]
-    # In white noise, a tenth of the cells measure under 0.76 of its size.
-    in_luma, *in_colours = np.sqrt([_quantile(plane, 0.1) for plane in squares]) / 0.76
-    # White noise is no stronger at half the frequency. A texture that leaves no quiet part is.
-    steps = luma[:-2] - luma[2:]
-    coarse = _cells(steps[:, :-2] - steps[:, 2:], 2) / (2 * unit) ** 2
-    coarse = np.where(clipped, 2.9 * coarse, coarse)[usable]
-    ratio = np.sqrt(_quantile(coarse, 0.1)) / 0.78 / (in_luma + 1e-9)
-    return float(max(in_luma * np.interp(ratio, (1.25, 1.8), (1, 0.3)), min(in_colours, default=0)))
+    headroom = np.minimum(brightness, 255 - brightness)
+    sizes = np.sqrt(np.vstack([squares, _cells(_coarseness(luma), 2) / (_COARSENESS_GAIN * unit) ** 2]))
+    # Near black and white, up to half the noise is cut off, which leaves a third of its variance.
+    sizes *= np.clip(1.2 * sizes.max(axis=0) / (headroom + 1e-9), 1, 1.7)
+    *fine, coarse = sizes[:, ~(flat & (headroom < 6))]
+    # In white noise, a tenth of the cells measure under 0.76 of its size, and so on.
+    in_luma, *in_colours = (_quantile(plane, 0.1) / 0.76 for plane in fine)
+    quiet, usual = _quantile(coarse, 0.1) / 0.78, _quantile(coarse, 0.35) / 0.93
+    return _noise_to_remove(in_luma, quiet, min(in_colours, default=0), usual, jpeg_step, not squares[1:].any())
+
+
+def flat_noise(pixels: np.ndarray, jpeg_step: float) -> float:
+    """What `measure` would find in a flat [H, W, C] picture in 0..255, judged by a few tiles from its corner."""
+    return _noise(_noise_planes(pixels[:_TILE].take(range(3 * _TILE), axis=1, mode="wrap")), jpeg_step)
 
 
 @cache
@@ -189,16 +205,20 @@ def _jpeg_step(luma: _Plane, height: int, width: int) -> float:
     return max(_step(_transformed(half, (x - lefts) % _BLOCK)) for half in halfway for x in across)
 
 
-def measure(picture: Raster) -> Damage:
-    """The damage in a grey or RGB picture of 8 or 16 bits, which is read once from top to bottom."""
+def measure(picture: Raster, stated_step: float = 0) -> Damage:
+    """The damage in a grey or RGB picture of 8 or 16 bits, which is read once from top to bottom.
+
+    Args:
+        stated_step: That of the picture's file, if it is lossy. An earlier, coarser JPEG may still be found.
+    """
     if min(picture.height, picture.width) < _TILE:
-        return Damage()
+        return Damage(jpeg_step=stated_step)
     columns = (_starts(picture.width)[:, None] + np.arange(_TILE)).ravel()
     bands = (picture.read(top, top + _TILE) for top in _starts(picture.height).tolist())
     mosaic = np.concatenate([band.take(columns, axis=1) for band in bands])
     # Dots of black and white are a way of drawing, however like noise.
     if np.all((mosaic == mosaic.min()) | (mosaic == mosaic.max())):
-        return Damage()
+        return Damage(jpeg_step=stated_step)
     planes = _noise_planes(mosaic, np.iinfo(picture.dtype).max / 255)
-    luma = next(planes)
-    return Damage(_noise(luma, planes), _jpeg_step(luma, picture.height, picture.width))
+    step = max(stated_step, _jpeg_step(planes[0], picture.height, picture.width))
+    return Damage(_noise(planes, step), step)

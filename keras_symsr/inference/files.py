@@ -85,7 +85,7 @@ class FileJob:
         layout = Layout(
             COLOUR_CHANNELS[page.colour], page.colour == "rgb", page.alpha, bool(measured.names), measured.no_data
         )
-        return Enlargement(page.mapped(unless_stopped).open, layout, request, page.damage)
+        return Enlargement(page.mapped(unless_stopped).open, layout, request, page.jpeg_step)
 
     def _enlarged(self, page: Page, stop: threading.Event | None) -> Page:
         source, enlargement = page.open(), self._enlargement(page, self.request, stop)

@@ -9,7 +9,7 @@ import numpy as np
 
 from keras_symsr.imaging.raster import Raster
 from keras_symsr.imaging.resize import BICUBIC_RADIUS, from_unit, mix_rows, resampling_taps, to_unit
-from keras_symsr.imaging.strength import Damage, measure
+from keras_symsr.imaging.strength import measure
 from keras_symsr.inference import hidden
 from keras_symsr.inference.request import Request
 from keras_symsr.runtime.engine import Engine, bicubic_engine
@@ -100,13 +100,11 @@ class Enlargement:
 
     Args:
         source: Starts a pass over the page's pixels.
-        stated: The damage that its file admits to.
+        stated_step: The JPEG step that its file admits to.
     """
 
-    def __init__(
-        self, source: Callable[[], Raster], layout: Layout, request: Request, stated: Damage | None = None
-    ) -> None:
-        self._source, self._request, self._stated = source, request, stated or Damage()
+    def __init__(self, source: Callable[[], Raster], layout: Layout, request: Request, stated_step: float = 0) -> None:
+        self._source, self._request, self._stated_step = source, request, stated_step
         self.layout = layout._replace(alpha=layout.alpha and request.alpha == "opacity")
         first = source()
         self.plan = request.plan(first.width, first.height)
@@ -158,8 +156,7 @@ class Enlargement:
         if measured or source.dtype.name not in ("uint8", "uint16") or source.channels > colours + alpha:
             return 0
         source, planes = self._prepared((source.width, source.height) if self._request.wrap else None), 3 if rgb else 1
-        seen = measure(source.mapped(lambda rows: rows[..., :planes], planes))
-        return Damage(*map(max, seen, self._stated, strict=True)).strength
+        return measure(source.mapped(lambda rows: rows[..., :planes], planes), self._stated_step).strength
 
     @property
     def strength(self) -> float:

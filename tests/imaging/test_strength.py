@@ -5,10 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
+from scipy import ndimage
 
 from keras_symsr.imaging import d4
 from keras_symsr.imaging.raster import Raster
-from keras_symsr.imaging.strength import Damage, measure, table_step
+from keras_symsr.imaging.strength import Damage, flat_noise, measure, table_step
 from tests.helpers import sample
 
 
@@ -30,6 +31,31 @@ def measured(pixels):
 @pytest.mark.parametrize("channels", [1, 3])
 def test_noise_is_found_at_its_size(sigma, channels):
     assert measured(noisy(sample()[..., :channels], sigma)) == (pytest.approx(sigma, rel=0.2), 0)
+
+
+@pytest.mark.parametrize("grey", [10, 245])
+def test_noise_near_black_or_white_is_found_at_its_size(grey):
+    assert measured(noisy(np.full((200, 200, 1), grey), 15)).noise == pytest.approx(15, rel=0.2)
+
+
+def test_noise_is_found_under_a_jpeg_that_erases_its_finest_part():
+    flat = np.asarray(as_jpeg(noisy(np.full((200, 200), 128), 15), 60))
+    assert measured(flat).noise > 5
+
+
+def test_little_of_gravel_that_leaves_no_quiet_part_is_taken_for_noise(rng):
+    stones = ndimage.gaussian_filter(rng.normal(size=(200, 200, 1)), (0.4, 0.4, 0))
+    nearness = np.linspace(12, 30, 200)[:, None, None]
+    gravel = np.rint((140 + stones * nearness) * [1, 0.93, 0.8]).clip(0, 255).astype(np.uint8)
+    assert measured(gravel).strength < nearness.min() / 3
+
+
+@pytest.mark.parametrize("quality", [0, 75])
+def test_training_expects_what_is_measured_on_flat_parts(quality):
+    flat = noisy(np.full((200, 200, 3), 128), 12)
+    flat = np.asarray(as_jpeg(flat, quality)) if quality else flat
+    found = measured(flat)
+    assert flat_noise(flat.astype(float), found.jpeg_step) == pytest.approx(found.noise, rel=0.2)
 
 
 @pytest.mark.parametrize("quality", [30, 50, 75])
