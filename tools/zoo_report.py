@@ -13,10 +13,10 @@ from pathlib import Path
 import keras_symsr
 from keras_symsr.presets.records import Preset, presets
 from tools.doc_tables import ROOT, SCALES, families, publish, table
-from zoo.catalogue import recipe_files
 
 SETS = "Set5", "Set14", "BSD100"
 RESULTS, CARDS = ROOT / "zoo" / "results.csv", ROOT / "zoo" / "cards"
+RECIPES = ROOT / "zoo" / "recipes"
 SCORED_NAMES = [f"{family}_x{scale}" for family in families() for scale in SCALES]
 
 _PHOTOGRAPHS = (
@@ -72,12 +72,11 @@ def _card(preset: Preset, results: dict[str, dict[str, str]]) -> str:
     is_scanner = preset.family == "scanner_mlp"
     data, suits = _ABOUT.get(preset.family, _ABOUT_THE_OTHERS)
     if not is_scanner:
-        files = recipe_files(preset.name)
-        recipe = tomllib.loads(files[0].read_text())
+        recipe = tomllib.loads((RECIPES / f"{preset.name}.toml").read_text())
         implied = {"colour": True, "denoises": True} if "degrade" in recipe else {}
         arguments = ", ".join(f"{key}={value!r}" for key, value in (recipe["shape"] | implied).items())
         shape = f"`{recipe['architecture']}({preset.scale}, {arguments})`"
-        links = [f"recipes/{file.name}" for file in files]
+        links = [f"recipes/{file.name}" for file in sorted(RECIPES.glob(f"{preset.name}*.toml"))]
         if len(links) > 1:
             shape += ", and a second without a strength for clean pictures. Only one runs on a picture"
     else:
