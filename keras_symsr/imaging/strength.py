@@ -23,10 +23,12 @@ _HARMLESS_NOISE = 1.0
 _MOST_NOISE = 30
 # Stronger noise that has no colour cannot be told from gravel.
 _MOST_GREY_NOISE = 18
-# A JPEG of this step erases most of the finest noise.
-_ERASING_STEP = 6
+# A JPEG whose step is this share of the noise erases most of its finest part.
+_ERASING_SHARE = 0.5
 # Less than this is nearly always texture. The finest JPEG has 1.2.
 _LEAST_STRENGTH = 1.2
+# Yet noise of twice rounding's size is cleaned, if it is this share of all the detail: sharpening would raise it.
+_FAINTEST_NOISE, _SHOWING_SHARE = 0.6, 0.15
 # Codecs that smooth their blocks leave no grid to measure. Their files count as a JPEG of this step.
 SMOOTHED_STEP = 5.0
 _MIXES = ((299, 587, 114), 1000), ((1, 0, -1), 2**0.5), ((1, -2, 1), 6**0.5)
@@ -36,12 +38,16 @@ class Damage(NamedTuple):
     noise: float = 0
     # JPEG's mean quantiser step at the lowest frequencies: 12 at quality 50, and 2 at 90.
     jpeg_step: float = 0
+    # The whole picture's coarse detail, as a size of white noise.
+    detail: float = np.inf
 
     @property
     def strength(self) -> float:
         noise = max(0, min(self.noise, _MOST_NOISE) ** 2 - _HARMLESS_NOISE**2)
         strength = round(float(np.sqrt(noise + (1.2 * self.jpeg_step**0.7) ** 2)), 1)
-        return strength if strength >= _LEAST_STRENGTH else 0
+        if strength >= _LEAST_STRENGTH:
+            return strength
+        return _LEAST_STRENGTH if self.noise > max(_FAINTEST_NOISE, _SHOWING_SHARE * self.detail) else 0
 
 
 class _Plane(NamedTuple):
@@ -100,18 +106,28 @@ def _noise_planes(pixels: np.ndarray, level: float = 1) -> list[_Plane]:
     return [_Plane(np.einsum("c,cyx->yx", np.array(mix, np.int32), colours), unit * level) for mix, unit in mixes]
 
 
-def _noise_to_remove(fine: float, coarse: float, colour: float, usual: float, jpeg_step: float, is_grey: bool) -> float:
-    """From the detail of the quiet parts, and the `usual` coarse detail of the rest, each as a size of white noise.
+class _Detail(NamedTuple):
+    """As sizes of white noise: three measures of the quiet parts, and the `usual` coarse detail of the rest."""
 
-    Noise is as strong everywhere, and at every frequency that a JPEG keeps. Texture is not, and it hides what noise
-    there is. So the further a measure falls short of the usual detail, the less of it is removed.
-    The constants were fitted to PSNR on smooth and textured crops of the training photographs.
-    """
-    grey = np.interp(jpeg_step, (0, _ERASING_STEP), (min(fine, coarse), coarse))
-    grey_share, colour_share = (size / max(size, usual, 1e-9) for size in (1.1 * grey, colour))
-    # In a colour picture, what is grey is more often texture than noise.
-    in_grey = min(grey, 1.5 * fine, _MOST_GREY_NOISE) * grey_share ** (3 if is_grey else 8)
-    return float(max(in_grey, 0.9 * colour * colour_share ** (2 / 3)))
+    fine: float
+    coarse: float
+    colour: float
+    usual: float
+    is_grey: bool
+
+    def noise(self, jpeg_step: float) -> float:
+        """How much of it to remove.
+
+        Noise is as strong everywhere, and at every frequency that a JPEG keeps. Texture is not, and it hides what noise
+        there is. So the further a measure falls short of the usual detail, the less of it is removed.
+        The constants were fitted to PSNR on smooth and textured crops of the training photographs.
+        """
+        erased = min(1, jpeg_step / (_ERASING_SHARE * self.coarse + 1e-9))
+        grey = self.coarse - (1 - erased) * max(0, self.coarse - self.fine)
+        grey_share, colour_share = (size / max(size, self.usual, 1e-9) for size in (1.1 * grey, self.colour))
+        # In a colour picture, what is grey is more often texture than noise.
+        in_grey = min(grey, 1.5 * self.fine, _MOST_GREY_NOISE) * grey_share ** (3 if self.is_grey else 8)
+        return max(in_grey, 0.9 * self.colour * colour_share ** (2 / 3))
 
 
 def _cells(mosaic: np.ndarray, power: int) -> np.ndarray:
@@ -123,12 +139,12 @@ def _cells(mosaic: np.ndarray, power: int) -> np.ndarray:
     return columns.reshape(-1, _CELL) @ np.ones(_CELL) / _CELL**2
 
 
-def _noise(planes: list[_Plane], jpeg_step: float) -> float:
+def _damage(planes: list[_Plane], jpeg_step: float) -> Damage:
     squares = np.array([_cells(_fineness(values), 2) / (_FINENESS_GAIN * unit) ** 2 for values, unit in planes])
     (luma, unit), flat = planes[0], squares[0] < 1e-6
     # Noise has no flat parts, but a noisy picture may have a border or a burnt-out sky.
     if flat.mean() > 0.4:
-        return 0
+        return Damage(jpeg_step=jpeg_step)
     brightness = _cells(luma[1:-1, 1:-1], 1) / unit
     headroom = np.minimum(brightness, 255 - brightness)
     sizes = np.sqrt(np.vstack([squares, _cells(_coarseness(luma), 2) / (_COARSENESS_GAIN * unit) ** 2]))
@@ -138,12 +154,13 @@ def _noise(planes: list[_Plane], jpeg_step: float) -> float:
     # In white noise, a tenth of the cells measure under 0.76 of its size, and so on.
     in_luma, *in_colours = (_quantile(plane, 0.1) / 0.76 for plane in fine)
     quiet, usual = _quantile(coarse, 0.1) / 0.78, _quantile(coarse, 0.35) / 0.93
-    return _noise_to_remove(in_luma, quiet, min(in_colours, default=0), usual, jpeg_step, not squares[1:].any())
+    detail = _Detail(in_luma, quiet, min(in_colours, default=0), usual, is_grey=not squares[1:].any())
+    return Damage(detail.noise(jpeg_step), jpeg_step, float(np.sqrt(np.mean(coarse**2))))
 
 
 def flat_noise(pixels: np.ndarray, jpeg_step: float) -> float:
     """What `measure` would find in a flat [H, W, C] picture in 0..255, judged by a few tiles from its corner."""
-    return _noise(_noise_planes(pixels[:_TILE].take(range(3 * _TILE), axis=1, mode="wrap")), jpeg_step)
+    return _damage(_noise_planes(pixels[:_TILE].take(range(3 * _TILE), axis=1, mode="wrap")), jpeg_step).noise
 
 
 @cache
@@ -221,4 +238,4 @@ def measure(picture: Raster, stated_step: float = 0) -> Damage:
         return Damage(jpeg_step=stated_step)
     planes = _noise_planes(mosaic, np.iinfo(picture.dtype).max / 255)
     step = max(stated_step, _jpeg_step(planes[0], picture.height, picture.width))
-    return Damage(_noise(planes, step), step)
+    return _damage(planes, step)

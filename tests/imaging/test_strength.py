@@ -30,7 +30,8 @@ def measured(pixels):
 @pytest.mark.parametrize("sigma", [5, 10, 20])
 @pytest.mark.parametrize("channels", [1, 3])
 def test_noise_is_found_at_its_size(sigma, channels):
-    assert measured(noisy(sample()[..., :channels], sigma)) == (pytest.approx(sigma, rel=0.2), 0)
+    found = measured(noisy(sample()[..., :channels], sigma))
+    assert (found.noise, found.jpeg_step) == (pytest.approx(sigma, rel=0.2), 0)
 
 
 @pytest.mark.parametrize("grey", [10, 245])
@@ -48,6 +49,21 @@ def test_little_of_gravel_that_leaves_no_quiet_part_is_taken_for_noise(rng):
     nearness = np.linspace(12, 30, 200)[:, None, None]
     gravel = np.rint((140 + stones * nearness) * [1, 0.93, 0.8]).clip(0, 255).astype(np.uint8)
     assert measured(gravel).strength < nearness.min() / 3
+
+
+def test_a_fine_jpeg_adds_little_to_the_noise_found_in_grey_gravel(rng):
+    stones = ndimage.gaussian_filter(rng.normal(size=(200, 200)), 0.5)
+    gravel = np.rint(128 + 40 * stones).clip(0, 255).astype(np.uint8)
+    jpeg = as_jpeg(gravel, 85)
+    found = measure(Raster.of(np.atleast_3d(jpeg)), table_step(jpeg.quantization[0]))
+    assert found.noise < 2 * measured(gravel).noise
+
+
+def test_faint_noise_is_cleaned_only_where_little_detail_hides_it():
+    soft = ndimage.gaussian_filter(sample().astype(float), (4, 4, 0))
+    assert measured(noisy(soft, 1)).strength > 0
+    assert measured(noisy(soft, 0)).strength == 0
+    assert measured(noisy(sample(), 1)).strength == 0
 
 
 @pytest.mark.parametrize("quality", [0, 75])
