@@ -35,6 +35,27 @@ def _grids(draw: ImageDraw.ImageDraw, side: int, rng: np.random.Generator) -> No
                 draw.line([*(a + t * (b - a)), *(d + t * (c - d))], grey, width)
 
 
+def _stripes(size: int, rng: np.random.Generator) -> np.ndarray:
+    """A square of stripes 2.2 to 9 pixels apart in the finished scene, which bend and crowd as if over folds."""
+    y, x = np.indices((size, size)) / _OVERSAMPLING
+    angle = rng.uniform(0, np.pi) if rng.random() < 0.8 else rng.choice([0, np.pi / 2])
+    folds = Image.fromarray(rng.standard_normal((4, 4), np.float32)).resize((size, size), Image.Resampling.BICUBIC)
+    across = x * np.cos(angle) + y * np.sin(angle) + np.asarray(folds) * rng.uniform(0, size / _OVERSAMPLING / 20)
+    return across / np.exp(rng.uniform(np.log(2.2), np.log(9))) % 1 < rng.uniform(0.3, 0.7)
+
+
+def _cloth(draw: ImageDraw.ImageDraw, side: int, rng: np.random.Generator) -> None:
+    """Stripes and checks so fine that reducing them can leave moiré, which must not be sharpened as if it were real."""
+    for _ in range(side // 25):
+        size = int(rng.uniform(0.1, 0.35) * side)
+        x, y = rng.integers(-size // 2, side - size // 2, 2).tolist()
+        outline = Image.new("1", (size, size))
+        ImageDraw.Draw(outline).regular_polygon((size / 2,) * 3, int(rng.integers(4, 9)), rng.uniform(0, 360), 1)
+        threads = np.asarray(outline) & np.all([_stripes(size, rng) for _ in range(rng.choice([1, 1, 2]))], axis=0)
+        draw.bitmap((x, y), outline, int(rng.integers(256)))
+        draw.bitmap((x, y), Image.fromarray(threads), int(rng.integers(256)))
+
+
 def _text(draw: ImageDraw.ImageDraw, side: int, rng: np.random.Generator) -> None:
     paper, ink = int(rng.integers(190, 256)), int(rng.integers(70))
     draw.rectangle((0, 0, side, side), paper)
@@ -46,11 +67,11 @@ def _text(draw: ImageDraw.ImageDraw, side: int, rng: np.random.Generator) -> Non
         y += int(1.25 * size)
 
 
-PAINTERS: dict[str, Painter] = {"leaves": _leaves, "grids": _grids, "text": _text}
+PAINTERS: dict[str, Painter] = {"leaves": _leaves, "grids": _grids, "text": _text, "cloth": _cloth}
 
 
 def scene(kind: str, side: int, rng: np.random.Generator, colour: bool = False) -> np.ndarray:
-    """A square 8-bit picture of "leaves", "grids" or "text": [side, side], or in colour [side, side, 3]."""
+    """A square 8-bit picture of one of the `PAINTERS`: [side, side], or in colour [side, side, 3]."""
     canvas = Image.new("L", (side * _OVERSAMPLING,) * 2, int(rng.integers(256)))
     PAINTERS[kind](ImageDraw.Draw(canvas), canvas.width, rng)
     if colour:
@@ -62,4 +83,4 @@ def scene(kind: str, side: int, rng: np.random.Generator, colour: bool = False) 
 
 
 def random_scene(side: int, rng: np.random.Generator, colour: bool = False) -> np.ndarray:
-    return scene(str(rng.choice(list(PAINTERS), p=[0.3, 0.5, 0.2])), side, rng, colour)
+    return scene(str(rng.choice(list(PAINTERS), p=[0.2, 0.35, 0.15, 0.3])), side, rng, colour)

@@ -27,7 +27,7 @@ def drawn_page(
     height, width = (round(side * dpi) for side in inches)
     page, margin = np.full((height, width), 235, np.uint8), width // 24
     side = (width - 2 * margin) // 3
-    kinds = list(drawn.PAINTERS)
+    kinds = "leaves", "grids", "text"
     for n, (row, column) in enumerate(np.ndindex((height - 2 * margin) // side, 3)):
         panel = drawn.scene(kinds[(n + row) % 3], max(64, int(min(side, 900) / rng.uniform(1.5, 3.5))), rng)
         panel = photographs[n] if n < len(photographs) else panel

@@ -43,7 +43,7 @@ class Recipe:
     learning_rate: Rate | None = _setting(None, "peak rate (default: 0.01, or 0.001 with start_from)")
     weight_decay: Rate = _setting(0.0, "decoupled decay of the kernels")
     copies: Positive = _setting(1, "versions of each image; the further ones are rescaled at random")
-    synthetic: Count = _setting(0, "drawn scenes (shapes, lines, letters) to add to the data")
+    synthetic: Count = _setting(0, "drawn scenes (shapes, lines, letters, cloth) to add to the data")
     screens: Count = _setting(0, "drawn screenshots to add")
     pages: Count = _setting(0, "drawn pages of text to add")
     degrade_pages: dict[str, Any] = _setting({}, "damage to those pages, such as a scanner's (default: as degrade)")
