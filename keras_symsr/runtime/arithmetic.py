@@ -48,22 +48,43 @@ def features(packing: Packing, source: Kind, unit: Any, read: Read) -> Iterator[
                 numbers[kind] += 1
 
 
-def convolve(packing: Packing, block: range, read: Read, weights: Weights, repeat: Repeat = unrolled) -> list[Value]:
+class Products:
+    """Multiplies a feature into the sums of some output units of its kind, whose weights lie side by side."""
+
+    def __init__(self, weights: Weights) -> None:
+        self.weights = weights
+
+    def added(self, sums: list[Value], members: list[Value], place: Any) -> list[Value]:
+        return [
+            total + members[n % len(members)] * self.weights(place + n // len(members)) for n, total in enumerate(sums)
+        ]
+
+    def finished(self, sums: list[Value], members: int) -> list[Value]:
+        return sums
+
+
+def convolve(packing: Packing, block: range, read: Read, products: Products, repeat: Repeat = unrolled) -> list[Value]:
     """The folded outputs whose numbers are in `block`, from folded inputs."""
+    # For each kind in the block: its first unit there, and its places among the sums.
+    spans: dict[Kind, tuple[int, slice]] = {}
+    for kind, targets in packing.outputs.units.items():
+        if starts := [start for start in targets if start in block]:
+            span = slice(starts[0] - block.start, starts[-1] + kind.members - block.start)
+            spans[kind] = targets.index(starts[0]), span
     sums: list[Value] = [0] * len(block)
     for source, units in packing.inputs.units.items():
 
         def add_unit(unit: Any, sums: list[Value], source: Kind = source) -> list[Value]:
             sums = list(sums)
             for kind, feature, members in features(packing, source, unit, read):
-                for output, start in enumerate(packing.outputs.units.get(kind, ())):
-                    if start in block:
-                        weight = weights(packing.place(source, unit, kind, feature, output))
-                        for n, member in enumerate(members, start - block.start):
-                            sums[n] = sums[n] + member * weight
+                if kind in spans:
+                    first, span = spans[kind]
+                    sums[span] = products.added(sums[span], members, packing.place(source, unit, kind, feature, first))
             return sums
 
         sums = repeat(len(units), add_unit, sums)
+    for kind, (_, span) in spans.items():
+        sums[span] = products.finished(sums[span], kind.members)
     return sums
 
 
@@ -71,9 +92,9 @@ class Gating:
     """x * mix(|x|, level) / (mean|x| + level), a field or a block at a time, so that few values are in use at once."""
 
     def __init__(
-        self, read: ReadField, mix: Packing, weights: Weights, level: Value, blocks: Sequence[range], keep: Keep
+        self, read: ReadField, mix: Packing, products: Products, level: Value, blocks: Sequence[range], keep: Keep
     ) -> None:
-        self._mix, self._weights, self._keep = mix, weights, keep
+        self._mix, self._weights, self._keep = mix, products.weights, keep
         self._values: list[Value] = []
         # What is mixed, folded. If the gate takes the level, that is the last field and folds to itself.
         self.magnitudes = [level] * mix.inputs.count
@@ -88,7 +109,7 @@ class Gating:
         self._inverse = mix.outputs.count / (total + GUARD)
         self._mixed: list[Value] = []
         for block in blocks:
-            self._mixed += keep(convolve(mix, block, lambda _, channel: self.magnitudes[channel], weights))
+            self._mixed += keep(convolve(mix, block, lambda _, channel: self.magnitudes[channel], products))
 
     def _gains(self, field: Field) -> list[Value]:
         return [gain * self._inverse for gain in field.unfold(self._mixed.__getitem__)]

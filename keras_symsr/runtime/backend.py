@@ -11,7 +11,7 @@ import llvmlite.binding as llvm
 from llvmlite import ir
 
 _FLOAT, _WORD, _INTEGER, _POINTER = ir.FloatType(), ir.IntType(32), ir.IntType(64), ir.PointerType()
-_VOID = ir.VoidType()
+_DOUBLE, _VOID = ir.DoubleType(), ir.VoidType()
 # A product may fuse with a sum, and zero has no sign. Nothing is reordered.
 _FLAGS = "contract", "nsz"
 
@@ -121,6 +121,18 @@ class Vector:
         raised = self if least is None else self._bounded(">", least)
         return raised if most is None else raised._bounded("<", most)
 
+    def _shuffled(self, other: Vector, lanes: list[int]) -> Vector:
+        """Its own lanes are numbered first, and then the other's."""
+        return self._each(lambda a, b: self.code.builder.shuffle_vector(a, b, self.code.words(lanes)), other)
+
+    def swapped(self) -> Vector:
+        """Each even lane exchanged with the odd one after it."""
+        return self._shuffled(self, [n ^ 1 for n in range(self.code.processor.lanes)])
+
+    def with_odd_lanes_of(self, other: Vector) -> Vector:
+        lanes = self.code.processor.lanes
+        return self._shuffled(other, [n + n % 2 * lanes for n in range(lanes)])
+
     def from_words(self) -> Vector:
         """Each lane's bits read as an integer, and converted."""
         builder, floats, words = self.code.builder, self.code.floats, self.code.words
@@ -150,6 +162,11 @@ class Pointer:
     def _load(self, kind: ir.Type) -> Any:
         return self.code.builder.load(self.value, typ=kind, align=1)
 
+    def _repeated(self, kind: ir.VectorType) -> Any:
+        builder, empty = self.code.builder, kind(ir.Undefined)
+        first = builder.insert_element(empty, self._load(kind.element), _WORD(0))
+        return builder.shuffle_vector(first, empty, ir.VectorType(_WORD, kind.count)(None))
+
     def _store(self, value: Any) -> None:
         self.code.builder.store(value, self.value, align=1)
 
@@ -165,9 +182,12 @@ class Pointer:
 
     def number(self, index: Integer | int) -> Vector:
         """An entry of the float32 array at this address, in every lane."""
-        builder, floats = self.code.builder, self.code.floats
-        first = builder.insert_element(floats(ir.Undefined), (self + index * 4)._load(_FLOAT), _WORD(0))
-        return Vector(self.code, [builder.shuffle_vector(first, floats(ir.Undefined), self.code.words(None))])
+        return Vector(self.code, [(self + index * 4)._repeated(self.code.floats)])
+
+    def two_numbers(self, index: Integer | int) -> Vector:
+        """That entry in the even lanes, and the next in the odd ones. As one double, they take one instruction."""
+        builder, doubles = self.code.builder, ir.VectorType(_DOUBLE, self.code.processor.lanes // 2)
+        return Vector(self.code, [builder.bitcast((self + index * 4)._repeated(doubles), self.code.floats)])
 
     def load(self, count: int = 1, step: int = 0) -> Vector:
         return Vector(self.code, [(self + n * step)._load(self.code.floats) for n in range(count)])

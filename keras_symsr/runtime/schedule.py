@@ -16,7 +16,8 @@ from keras_symsr.runtime import cache, stages
 from keras_symsr.runtime.backend import Processor, host
 from keras_symsr.runtime.basis import Channels
 from keras_symsr.runtime.network import Conv, Gated, Leaky, Network
-from keras_symsr.runtime.stages import MOST_COLUMNS, Job, Layer, Stage
+from keras_symsr.runtime.registers import MOST_COLUMNS
+from keras_symsr.runtime.stages import Job, Layer, Stage
 
 SAMPLE_TYPES = tuple(map(np.dtype, ("uint8", "uint16", "float32")))
 

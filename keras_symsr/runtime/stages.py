@@ -7,12 +7,10 @@ more columns, which are its own first and last ones moved over by a lane.
 Each function takes the `Job`, and the addresses of its weights, of the row to write, and of the rows to read.
 """
 
-import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum, auto
 from functools import partial
-from itertools import pairwise
 from typing import Any, Protocol
 
 import numpy as np
@@ -21,9 +19,8 @@ from keras_symsr.imaging.resize import BICUBIC_RADIUS
 from keras_symsr.runtime import arithmetic
 from keras_symsr.runtime.backend import Code, Integer, Pointer, Processor, Vector
 from keras_symsr.runtime.basis import Channels, Field, Packing, packing
+from keras_symsr.runtime.registers import blocks, columns_at_once, products
 
-# The most columns that a stage does at once. It may overrun a row by one less.
-MOST_COLUMNS = 8
 # From this width on, a network's rings outgrow a core's own cache, and the processor does not foresee their use.
 _PREFETCHED_CHANNELS = 40
 
@@ -159,23 +156,6 @@ class Read:
             row.store(colours if self.residual else [x - planes[n % self.planes] for n, x in enumerate(colours)])
 
 
-def blocks(conv: Packing, processor: Processor) -> list[range]:
-    """The outputs, in even blocks whose sums fit the registers. A pair is never split."""
-    # A tied layer's taps wait in registers to be folded. An untied one's weights each serve at least two columns.
-    room = processor.registers * (11 if conv.tied else 6) // 16
-    outputs, starts = conv.outputs.count, [start for units in conv.outputs.units.values() for start in units]
-    count = math.ceil(outputs / room)
-    cuts = {min(starts, key=lambda start: abs(start - n * outputs / count)) for n in range(count)}
-    return [range(first, stop) for first, stop in pairwise([*sorted(cuts), outputs])]
-
-
-def columns_at_once(conv: Packing, processor: Processor, outputs: int | None = None) -> int:
-    """As many as fill the registers. With few sums, each would wait for its last product."""
-    if conv.tied:
-        return 1
-    return min(MOST_COLUMNS, processor.registers * 3 // 4 // (outputs or max(map(len, blocks(conv, processor)))))
-
-
 def convolved(
     code: Code, conv: Packing, weights: Pointer, rows: list[Row], count: int, outputs: int | None = None
 ) -> Iterator[Vector]:
@@ -186,14 +166,14 @@ def convolved(
     for n, block in enumerate(wanted):
         # The blocks share out the rows, so that the requests are spread over the column's whole time.
         read = window(rows, prefetched[n :: len(wanted)])
-        yield from map(code.vector, arithmetic.convolve(conv, block, read, weights.number, repeat))
+        yield from map(code.vector, arithmetic.convolve(conv, block, read, products(conv, weights), repeat))
 
 
 def gating(read: arithmetic.ReadField, mix: Packing, weights: Pointer, level: Vector) -> arithmetic.Gating:
     code = weights.code
     if _is_wide(mix.outputs.count, code):
-        return arithmetic.Gating(read, mix, weights.number, level, blocks(mix, code.processor), code.parked)
-    return arithmetic.Gating(read, mix, weights.number, level, [range(mix.outputs.count)], list)
+        return arithmetic.Gating(read, mix, products(mix, weights), level, blocks(mix, code.processor), code.parked)
+    return arithmetic.Gating(read, mix, products(mix, weights), level, [range(mix.outputs.count)], list)
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,8 @@ def test_a_tied_kernel_equals_its_packed_weights(size, inputs, outputs):
     kernel = d4.tied(rng.normal(size=d4.kernel_shape(size, inputs, outputs)), inputs, outputs)
     window = rng.normal(size=(size * size, kernel.shape[2]))
     folded, weights = [packing.inputs.fold(pixel) for pixel in window], packing.pack(kernel)
-    sums = arithmetic.convolve(packing, range(kernel.shape[3]), lambda tap, n: folded[tap][n], weights.__getitem__)
+    products = arithmetic.Products(weights.__getitem__)
+    sums = arithmetic.convolve(packing, range(kernel.shape[3]), lambda tap, n: folded[tap][n], products)
     np.testing.assert_allclose(
         packing.outputs.unfold(sums), window.ravel() @ kernel.reshape(window.size, -1), atol=1e-4
     )
