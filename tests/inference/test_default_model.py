@@ -8,6 +8,7 @@ import keras_symsr
 from keras_symsr import upscale
 from keras_symsr.data.degradations import Degradation
 from keras_symsr.data.documents import Scribe
+from keras_symsr.data.drawn import scene
 from keras_symsr.imaging import d4
 from keras_symsr.imaging.metrics import psnr
 from keras_symsr.imaging.raster import Raster
@@ -42,6 +43,13 @@ def test_it_beats_bicubic_on_a_photograph(kind, scale):
 @pytest.mark.parametrize("scale", [2, 3, 4])
 def test_it_beats_bicubic_on_a_screenshot(scale):
     assert gain(Scribe(np.random.default_rng(99), scale).screen(96 * scale), scale, DAMAGE["box"]) > 2
+
+
+def test_it_beats_bicubic_on_fine_cloth():
+    cloths = (scene("cloth", 240, np.random.default_rng(seed), colour=True) for seed in range(900, 910))
+    gains = [gain(cloth, 2, DAMAGE["box"]) for cloth in cloths]
+    assert min(gains) > 0
+    assert np.mean(gains) > 1.4
 
 
 @pytest.mark.parametrize("scale", [2, 3, 4])
