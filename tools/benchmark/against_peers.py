@@ -12,10 +12,7 @@ from keras_symsr.images.folders import image_files
 from keras_symsr.images.read import read_pixels
 from keras_symsr.imaging.metrics import mean_score
 from keras_symsr.imaging.resize import degrade
-from keras_symsr.presets.records import model_file, presets
-from keras_symsr.runtime.backend import Processor, host
-from keras_symsr.runtime.engine import KernelEngine
-from keras_symsr.runtime.reading import read_network
+from keras_symsr.presets.records import presets
 from tools.benchmark.peers import Upscale, on_onnx_runtime, on_opencv
 from tools.benchmark.plot import draw
 from tools.benchmark.timing import interleaved, photo
@@ -51,13 +48,6 @@ def matches(peer: str, needed: list[float]) -> list[str]:
     ]
 
 
-def _with_avx2_only(name: str) -> Upscale:
-    processor = Processor(host().triple, "haswell", "+avx,+avx2,+fma")
-    engine = KernelEngine(read_network(model_file(name).read_bytes()), processor=processor)
-    # As for a JPEG of quality 75. A model that takes no strength ignores it.
-    return partial(engine.enlarge, denoise=4)
-
-
 def run(peers: Path, data: Path, rounds: int, write: bool) -> dict[str, str]:
     ours = our_quality()
     files = peer_files(peers)
@@ -66,7 +56,6 @@ def run(peers: Path, data: Path, rounds: int, write: bool) -> dict[str, str]:
     jobs |= {f"OpenCV {path.stem}": on_opencv(path) for path in sorted((peers / "opencv").glob("*_x3.pb"))}
     jobs["waifu2x"] = on_onnx_runtime(peers / "waifu2x" / "photo_noise1_x2.onnx")
     jobs |= {name: partial(keras_symsr.upscale, model=name) for name in presets()}
-    jobs |= {f"{name} AVX2": _with_avx2_only(name) for name in ours if name.startswith("symsr")}
     image = photo(960, 540)
     ms = interleaved({name: partial(job, image) for name, job in jobs.items()}, rounds)
 
@@ -74,11 +63,11 @@ def run(peers: Path, data: Path, rounds: int, write: bool) -> dict[str, str]:
     for peer, needed in theirs.items():
         row = [peer, *(f"{value:.2f}" for value in needed), f"{ms[peer]:.0f}"]
         if match := min(matches(peer, needed), key=ms.__getitem__, default=None):
-            speedups.append((ms[peer] / ms[match], ms[peer] / ms[f"{match} AVX2"]))
-        rows.append([*row, *([f"`{match}`", *(f"{x:.1f}" for x in speedups[-1])] if match else ["none", "", ""])])
-    means = [f"**{statistics.geometric_mean(column):.1f}**" for column in zip(*speedups, strict=True)]
-    rows.append([f"Geometric mean of the {len(speedups)} matched", "", "", "", "", *means])
-    headings = "Peer", *SETS, "ms", "Fastest preset as good", "Speed-up", "With AVX2 only"
+            speedups.append(ms[peer] / ms[match])
+        rows.append([*row, *([f"`{match}`", f"{speedups[-1]:.1f}"] if match else ["none", ""])])
+    mean = statistics.geometric_mean(speedups)
+    rows.append([f"Geometric mean of the {len(speedups)} matched", "", "", "", "", f"**{mean:.1f}**"])
+    headings = "Peer", *SETS, "ms", "Fastest preset as good", "Speed-up"
 
     duels = [("symsr_photo_x2", "waifu2x"), ("symsr_photo_fast_x2", "waifu2x")]
     duels += [(name, "OpenCV FSRCNN_x3") for name in ("symsr_tiny_x3", "fsrcnn_x3", "fsrcnn_sef_x3")]
