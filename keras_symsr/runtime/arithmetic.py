@@ -52,11 +52,11 @@ class Products:
     """Multiplies a feature into the sums of some output units of its kind, whose weights lie side by side."""
 
     def __init__(self, weights: Weights) -> None:
-        self.weights = weights
+        self._weights = weights
 
     def added(self, sums: list[Value], members: list[Value], place: Any) -> list[Value]:
         return [
-            total + members[n % len(members)] * self.weights(place + n // len(members)) for n, total in enumerate(sums)
+            total + members[n % len(members)] * self._weights(place + n // len(members)) for n, total in enumerate(sums)
         ]
 
     def finished(self, sums: list[Value], members: int) -> list[Value]:
@@ -92,9 +92,9 @@ class Gating:
     """x * mix(|x|, level) / (mean|x| + level), a field or a block at a time, so that few values are in use at once."""
 
     def __init__(
-        self, read: ReadField, mix: Packing, products: Products, level: Value, blocks: Sequence[range], keep: Keep
+        self, read: ReadField, mix: Packing, weights: Weights, level: Value, blocks: Sequence[range], keep: Keep
     ) -> None:
-        self._mix, self._weights, self._keep = mix, products.weights, keep
+        self._mix, self._weights, self._keep = mix, weights, keep
         self._values: list[Value] = []
         # What is mixed, folded. If the gate takes the level, that is the last field and folds to itself.
         self.magnitudes = [level] * mix.inputs.count
@@ -109,7 +109,7 @@ class Gating:
         self._inverse = mix.outputs.count / (total + GUARD)
         self._mixed: list[Value] = []
         for block in blocks:
-            self._mixed += keep(convolve(mix, block, lambda _, channel: self.magnitudes[channel], products))
+            self._mixed += keep(convolve(mix, block, lambda _, channel: self.magnitudes[channel], Products(weights)))
 
     def _gains(self, field: Field) -> list[Value]:
         return [gain * self._inverse for gain in field.unfold(self._mixed.__getitem__)]

@@ -172,8 +172,8 @@ def convolved(
 def gating(read: arithmetic.ReadField, mix: Packing, weights: Pointer, level: Vector) -> arithmetic.Gating:
     code = weights.code
     if _is_wide(mix.outputs.count, code):
-        return arithmetic.Gating(read, mix, products(mix, weights), level, blocks(mix, code.processor), code.parked)
-    return arithmetic.Gating(read, mix, products(mix, weights), level, [range(mix.outputs.count)], list)
+        return arithmetic.Gating(read, mix, weights.number, level, blocks(mix, code.processor), code.parked)
+    return arithmetic.Gating(read, mix, weights.number, level, [range(mix.outputs.count)], list)
 
 
 @dataclass(frozen=True)
